@@ -1,0 +1,1 @@
+"""Input checks and table rendering, shared by every other layer."""
