@@ -1,0 +1,225 @@
+"""What every covariance estimator shares: the scikit-learn protocol, labels and scoring."""
+
+from __future__ import annotations
+
+import inspect
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from rmtest.covariance.eigensystem import Dense, Eigensystem, Estimate, Rescaled
+from rmtest.covariance.sample import Sample, centre
+from rmtest.tools.checks import check_flag
+from rmtest.tools.matrix import LabelledMatrix, as_matrix, name_some
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before `fit`."""
+
+
+class CovarianceEstimator:
+    """Base class of the covariance estimators. It follows scikit-learn without needing it.
+
+    Attributes
+    ----------
+    covariance_ : ndarray or DataFrame
+        The p x p estimate. It is written out when first read.
+    precision_ : ndarray or DataFrame
+        Its inverse, computed when first read.
+    location_ : ndarray or Series
+        The centre of the data.
+    n_features_in_ : int
+    """
+
+    _matrix: Estimate
+    _columns: pd.Index | None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate the covariance of the columns of `X`, and return the estimator.
+
+        Rows are observations. A DataFrame gives labelled results. `y` is ignored.
+        """
+        for learned in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, learned)
+        table = self._read(X)
+        location, self._matrix = self._estimate(table)
+        self._columns = table.columns if table.labelled else None
+        self.location_ = pd.Series(location, table.columns) if table.labelled else location
+        self.n_features_in_ = len(table.columns)
+        return self
+
+    @cached_property
+    def covariance_(self) -> Any:
+        self._require_fitted()
+        return self._labelled(self._matrix.dense().copy())
+
+    @cached_property
+    def precision_(self) -> Any:
+        self._require_fitted()
+        return self._labelled(self._matrix.inverse())
+
+    def mahalanobis(self, X: Any) -> Any:
+        """Squared Mahalanobis distance of each row of `X` from `location_`."""
+        rows = self._as_rows(X, "X") - np.asarray(self.location_)
+        distances = np.einsum("ij,ij->i", rows @ np.asarray(self.precision_), rows)
+        return pd.Series(distances, X.index) if isinstance(X, pd.DataFrame) else distances
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Mean Gaussian log-likelihood of the rows of `X`; cross-validation maximises it."""
+        return self._log_likelihood(float(np.mean(self.mahalanobis(X))))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The options, by name."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **options: Any) -> Self:
+        """Change options, and return the estimator."""
+        unknown = sorted(options.keys() - self.get_params().keys())
+        if unknown:
+            raise ValueError(
+                f"{type(self).__name__} has no option {name_some(unknown)}: "
+                f"its options are {name_some(self.get_params(), limit=20)}"
+            )
+        vars(self).update(options)
+        return self
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={getattr(self, name)!r}"
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if repr(getattr(self, name)) != repr(parameter.default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
+    def _read(self, X: Any) -> LabelledMatrix:
+        return real_table(X)
+
+    def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
+        raise NotImplementedError
+
+    def _require_fitted(self) -> None:
+        if "n_features_in_" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit(X) first")
+
+    def _labelled(self, matrix: np.ndarray) -> Any:
+        if self._columns is None:
+            return matrix
+        return pd.DataFrame(matrix, self._columns, self._columns, copy=False)
+
+    def _log_likelihood(self, distance: float, scale: float = 1.0) -> float:
+        covariance = np.asarray(self.covariance_)
+        scales = np.sqrt(np.diagonal(covariance))
+        log_determinant = np.linalg.slogdet(covariance / np.outer(scales, scales))[1]
+        log_determinant += np.log(2 * np.pi * scale * scales**2).sum()
+        return float(-(log_determinant + distance / scale) / 2)
+
+    def _as_rows(self, rows: Any, name: str) -> np.ndarray:
+        """One vector or several as a 2-D array, with labelled columns put in the fitted order."""
+        self._require_fitted()
+        frame = rows.to_frame().T if isinstance(rows, pd.Series) else rows
+        if isinstance(frame, pd.DataFrame) and self._columns is not None:
+            frame = align_columns(frame, self._columns, name)
+        values = np.atleast_2d(np.asarray(frame))
+        if values.ndim != 2 or values.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"{name} must have {self.n_features_in_} entries a row, one for each fitted "
+                f"column; its shape is {np.shape(rows)}"
+            )
+        if np.iscomplexobj(values) or not np.isfinite(values := values.astype(float)).all():
+            raise ValueError(f"{name} must hold finite real numbers, with no NaN")
+        return values
+
+
+class Shrinker(CovarianceEstimator):
+    """An estimator that cleans the sample covariance matrix, or the correlation matrix."""
+
+    standardize: bool
+
+    def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
+        location, sample = centre(table.values)
+        return location, self._clean_in_units(sample, table.columns)
+
+    def _clean_in_units(self, sample: Sample, columns: pd.Index) -> Estimate:
+        standardize = check_flag(self.standardize, "standardize")
+        require_variation(sample.variances, columns, every=standardize)
+        if not standardize:
+            return self._clean(sample)
+        return Rescaled(self._clean(sample.standardized()), np.sqrt(sample.variances))
+
+    def _clean(self, sample: Sample) -> Estimate:
+        system = sample.eigensystem()
+        cleaned = self._shrink(system.spectrum(), sample.dof)
+        self.sample_eigenvalues_ = system.spectrum()[::-1]
+        self.eigenvalues_ = cleaned[::-1].copy()
+        return system.with_spectrum(cleaned)
+
+    def _shrink(self, spectrum: np.ndarray, dof: int) -> np.ndarray:
+        """Map all p sample eigenvalues, ascending, to cleaned ones."""
+        raise NotImplementedError
+
+
+class SampleCovariance(CovarianceEstimator):
+    """The ordinary sample covariance, with divisor n - 1: the baseline for comparisons.
+
+    Examples
+    --------
+    >>> SampleCovariance().fit([[0, 0], [1, 2], [2, 1]]).covariance_
+    array([[1. , 0.5],
+           [0.5, 1. ]])
+    """
+
+    def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
+        location, sample = centre(table.values)
+        return location, sample_estimate(sample)
+
+
+def sample_estimate(sample: Sample) -> Dense | Eigensystem:
+    """The covariance of `sample`, in the form that costs least."""
+    return sample.eigensystem() if sample.is_wide else Dense(sample.gram)
+
+
+def real_table(data: Any, name: str = "X", *, allow_nan: bool = False) -> LabelledMatrix:
+    """Check that `data` is a table of real numbers."""
+    table = as_matrix(data, name, allow_nan=allow_nan, min_columns=1)
+    if np.iscomplexobj(table.values):
+        raise ValueError(
+            f"{name} is complex, and covariance estimators take real data: pass the real and "
+            "imaginary parts as separate columns"
+        )
+    return table
+
+
+def require_variation(variances: np.ndarray, columns: pd.Index, *, every: bool) -> None:
+    """Refuse data in which no column varies or, with `every`, in which some column does not."""
+    if not np.isfinite(variances).all():
+        raise ValueError(
+            f"the variance of column(s) {name_some(columns[~np.isfinite(variances)])} is too "
+            "large for a float: rescale them"
+        )
+    if not variances.any():
+        raise ValueError("every column is constant, so there is no covariance to estimate")
+    if every and not variances.all():
+        raise ValueError(
+            f"column(s) {name_some(columns[variances == 0])} are constant, so they have no "
+            "correlation with the others: drop them"
+        )
+
+
+def align_columns(frame: pd.DataFrame, columns: pd.Index, name: str) -> pd.DataFrame:
+    """Put the columns of `frame` in the order of `columns`, which must be the same labels."""
+    if frame.columns.equals(columns):
+        return frame
+    different = frame.columns.symmetric_difference(columns, sort=False)
+    if len(different) or not (columns.is_unique and frame.columns.is_unique):
+        raise ValueError(
+            f"the labels of {name} must be the data's columns, once each; "
+            f"these do not match: {name_some(different if len(different) else columns)}"
+        )
+    return frame.loc[:, columns]

@@ -1,0 +1,76 @@
+"""Eigenvalue clipping: the noise band becomes one value."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rmtest.covariance.base import Shrinker
+from rmtest.tools.checks import check_count
+
+# The 99% point of the real Tracy-Widom law: noise passes the bare band edge one time in six.
+_EDGE_MARGIN = 2.0234
+
+
+class EigenvalueClipping(Shrinker):
+    """Keep the eigenvalues above the noise band, and replace the others by their mean.
+
+    Parameters
+    ----------
+    rank : int, optional
+        How many eigenvalues to keep. By default, those above the Marchenko-Pastur edge of the
+        eigenvalues after them, with a margin that pure noise passes about once in 100.
+    standardize : bool, default True
+        Clean the correlation matrix, and keep the sample variances. The noise band assumes
+        equal variances, so this is the default here.
+
+    Attributes
+    ----------
+    rank_ : int
+    sample_eigenvalues_, eigenvalues_ : ndarray
+        The eigenvalues before and after, largest first.
+
+    References
+    ----------
+    Laloux, Cizeau, Bouchaud and Potters (1999), "Noise dressing of financial correlation
+    matrices", Physical Review Letters 83.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> data = rng.normal(size=(400, 100)) + rng.normal(size=(400, 1))
+    >>> EigenvalueClipping().fit(data).rank_
+    1
+    """
+
+    def __init__(self, *, rank: int | None = None, standardize: bool = True) -> None:
+        self.rank = rank
+        self.standardize = standardize
+
+    def _shrink(self, spectrum: np.ndarray, dof: int) -> np.ndarray:
+        given = self.rank is not None
+        self.rank_ = check_rank(self.rank, spectrum) if given else _count_above_band(spectrum, dof)
+        clipped, noise = spectrum.copy(), slice(len(spectrum) - self.rank_)
+        clipped[noise] = spectrum[noise].mean()
+        return clipped
+
+
+def check_rank(rank: object, spectrum: np.ndarray) -> int:
+    """Return `rank` if it leaves a non-zero eigenvalue to measure the noise by."""
+    count, available = check_count(rank, "rank", minimum=0), np.count_nonzero(spectrum)
+    if count >= available:
+        raise ValueError(
+            f"rank must be at most {available - 1}, not {count}: the data has {available} "
+            "non-zero eigenvalues, and one at least must be left for the noise"
+        )
+    return count
+
+
+def _count_above_band(spectrum: np.ndarray, dof: int) -> int:
+    kept = np.arange(np.count_nonzero(spectrum))
+    remaining = len(spectrum) - kept
+    noise = np.cumsum(spectrum)[remaining - 1] / (remaining * (dof - kept))
+    a, b = np.sqrt(dof - kept - 0.5), np.sqrt(remaining - 0.5)
+    edge = noise * ((a + b) ** 2 + _EDGE_MARGIN * (a + b) * np.cbrt(1 / a + 1 / b))
+    above = spectrum[remaining - 1] > edge
+    above[-1] = False
+    return int(above.argmin())

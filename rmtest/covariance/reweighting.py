@@ -1,0 +1,90 @@
+"""Rows scaled by their Mahalanobis length, the step behind Tyler-type estimators."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from rmtest.covariance.eigensystem import Eigensystem
+from rmtest.covariance.sample import Sample
+
+# Weights are those of a Student law with this many degrees of freedom. Unlike 1 / length^2 they
+# are bounded, so rows at the centre do no harm.
+_SOFTENING = 2.0
+_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted:
+    """Weighted rows whose covariance is unbiased for Gaussian data.
+
+    `tied` marks the columns in which half the cells or more are equal.
+    """
+
+    location: np.ndarray
+    sample: Sample
+    weights: np.ndarray
+    tied: np.ndarray
+    n_iter: int
+    converged: bool
+
+
+def reweight(
+    values: np.ndarray, clean: Callable[[Sample], Eigensystem], max_iter: int
+) -> Reweighted:
+    """Alternate weighting the rows and measuring them with the matrix that `clean` gives."""
+    median = np.median(values, axis=0)
+    values = values - median
+    spread = np.median(np.abs(values), axis=0)
+    # In a mostly tied column every other value looks like an outlier, and weighting by it
+    # would drive its variance to zero. Such columns take no part in the lengths.
+    tied = 2 * np.count_nonzero(values, axis=0) <= len(values)
+    weights, n_iter, converged = np.ones(len(values)), 0, True
+    if not tied.all():
+        weights, n_iter, converged = _iterate(values[:, ~tied] / spread[~tied], clean, max_iter)
+    if not converged:
+        warnings.warn(
+            f"the row weights did not settle in {max_iter} iterations: raise max_iter",
+            stacklevel=4,
+        )
+    offset, sample = _scale_rows(values, weights)
+    sample.rows[:, tied] /= np.sqrt(weights.mean())
+    return Reweighted(median + offset, sample, weights, tied, n_iter, converged)
+
+
+def chi2_quantile(probability: float | np.ndarray, dof: float) -> np.ndarray:
+    return 2 * special.gammaincinv(dof / 2, probability)
+
+
+def _iterate(
+    values: np.ndarray, clean: Callable[[Sample], Eigensystem], max_iter: int
+) -> tuple[np.ndarray, int, bool]:
+    dimension = values.shape[1]
+    weights = _student_weights(np.einsum("ij,ij->i", values, values), dimension)
+    for n_iter in range(1, max_iter + 1):  # noqa: B007
+        sample = _scale_rows(values, weights)[1].standardized()
+        system = clean(sample)
+        if len(system.values) < sample.dof:
+            dimension = len(system.values)
+        previous = weights
+        weights = _student_weights(system.squared_lengths(sample.rows) / weights, dimension)
+        if converged := bool(np.abs(weights / previous - 1).max() < _TOLERANCE):
+            break
+    gaussian = chi2_quantile((np.arange(400) + 0.5) / 400, dimension)
+    return weights * dimension / np.mean(gaussian / (_SOFTENING + gaussian)), n_iter, converged
+
+
+def _student_weights(squared_lengths: np.ndarray, dimension: int) -> np.ndarray:
+    unit = np.median(squared_lengths) / chi2_quantile(0.5, dimension)
+    return 1 / (_SOFTENING + squared_lengths / unit)
+
+
+def _scale_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, Sample]:
+    # Weighting the centre by the roots, as a spatial median does, makes the scaled rows sum to 0.
+    roots = np.sqrt(weights)
+    offset = roots @ values / roots.sum()
+    return offset, Sample((values - offset) * roots[:, None], len(values) - 1)
