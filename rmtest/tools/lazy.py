@@ -1,0 +1,112 @@
+"""One pass over a matrix in blocks, whether it is in memory or a Dask array.
+
+The blocks depend on the shape alone, so both kinds of input give the same result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rmtest.tools.matrix import LabelledMatrix
+
+#: What one block gives: arrays to add up, and arrays to join along their first axis.
+Parts: TypeAlias = tuple[Sequence[Any], Sequence[np.ndarray]]
+
+_BLOCK_CELLS = 2_000_000
+_MERGED_AT_ONCE = 4
+
+
+def as_lazy_matrix(data: Any, name: str = "data") -> LabelledMatrix:
+    """Check the shape and type of a Dask array or frame, or of a LabelledMatrix holding one.
+
+    No value is loaded or checked, except to learn chunk sizes that Dask does not know.
+    """
+    labels = data if isinstance(data, LabelledMatrix) else None
+    values: Any = data if labels is None else labels.values
+    columns = getattr(values, "columns", None)
+    if columns is not None:
+        values = values.to_dask_array(lengths=True)
+    if values.ndim != 2:
+        raise ValueError(
+            f"{name} must be 2-D (rows are observations, columns are variables), "
+            f"not {values.ndim}-D"
+        )
+    if values.dtype.kind not in "biufc":
+        raise ValueError(f"{name} is not numeric ({values.dtype}): keep only numeric columns")
+    if np.isnan(values.shape).any():
+        values = values.copy().compute_chunk_sizes()
+    nrows, ncolumns = values.shape
+    if min(nrows, ncolumns) < 2:
+        raise ValueError(
+            f"{name} has {nrows} row(s) and {ncolumns} column(s); at least 2 rows "
+            "(observations) and 2 columns (variables) are needed"
+        )
+    if labels is not None:
+        return labels
+    names = pd.RangeIndex(ncolumns) if columns is None else pd.Index(columns)
+    return LabelledMatrix(values, pd.RangeIndex(nrows), names, columns is not None)
+
+
+def load(values: Any) -> np.ndarray:
+    """`values` in memory, in double precision. An array that is both already is not copied."""
+    return np.asarray(values, dtype=complex if values.dtype.kind == "c" else float)
+
+
+def block_spans(shape: tuple[int, ...], axis: int, cells: int = _BLOCK_CELLS) -> list[slice]:
+    """Cut `axis` into nearly equal spans of about `cells` cells."""
+    count = max(1, min(round(shape[0] * shape[1] / cells), shape[axis] // 2))
+    edges = np.linspace(0, shape[axis], count + 1).astype(int).tolist()
+    return list(map(slice, edges[:-1], edges[1:]))
+
+
+def sweep(
+    values: Any,
+    function: Callable[[np.ndarray, slice], Parts],
+    axis: int = 0,
+    spans: Sequence[slice] | None = None,
+) -> tuple[list[Any], list[np.ndarray]]:
+    """Call ``function(block, span)`` on blocks of whole rows (axis 0) or whole columns (axis 1).
+
+    `function` must not write to its block. It returns ``(totals, pieces)``: the totals of all
+    blocks are added up, and the pieces are joined in order along their first axis. Dask input
+    runs on the active scheduler or `distributed.Client`.
+    """
+    spans = block_spans(values.shape, axis) if spans is None else spans
+    if isinstance(values, np.ndarray):
+        blocks = ((values[:, span] if axis else values[span], span) for span in spans)
+        totals, pieces = reduce(_merge, (_visit(function, *block) for block in blocks))
+    else:
+        totals, pieces = _sweep_lazily(values, function, axis, spans)
+    return totals, [np.concatenate(piece) for piece in pieces]
+
+
+def _sweep_lazily(values: Any, function: Any, axis: int, spans: Sequence[slice]) -> Any:
+    from dask import delayed
+
+    lengths = tuple(span.stop - span.start for span in spans)
+    blocks = values.rechunk({axis: lengths, 1 - axis: -1}).to_delayed().ravel()
+    # One graph node holds the function, so its arrays are sent to each worker once.
+    shared = delayed([function], traverse=False)[0]
+    tasks = [delayed(_visit)(shared, *block) for block in zip(blocks, spans, strict=True)]
+    while len(tasks) > 1:
+        starts = range(0, len(tasks), _MERGED_AT_ONCE)
+        tasks = [delayed(_merge)(*tasks[start : start + _MERGED_AT_ONCE]) for start in starts]
+    return tasks[0].compute()
+
+
+def _visit(function: Any, block: np.ndarray, span: slice) -> Any:
+    totals, pieces = function(load(block), span)
+    return list(totals), [[piece] for piece in pieces]
+
+
+def _merge(*results: Any) -> Any:
+    totals, pieces = zip(*results, strict=True)
+    return (
+        [reduce(np.add, group) for group in zip(*totals, strict=True)],
+        [[piece for run in group for piece in run] for group in zip(*pieces, strict=True)],
+    )
