@@ -1,0 +1,151 @@
+"""Read a table of observations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from rmtest.io.formats import open_source
+from rmtest.io.grid import Grid, frame_grid, make_grid
+from rmtest.io.layout import find_layout
+from rmtest.io.lazy import is_lazy, read_lazy
+from rmtest.io.marks import find_decimal
+from rmtest.io.names import Selection
+from rmtest.io.options import Shaping, as_list, check_decimal, check_header, check_separator
+from rmtest.io.prices import ORDERS
+from rmtest.io.rows import Rows
+from rmtest.io.shaping import shape
+from rmtest.io.source import Source, as_path, naming
+from rmtest.tools.checks import check_choice, check_flag
+from rmtest.tools.matrix import LabelledMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The variables of a file, and an account of how it was read.
+
+    Attributes
+    ----------
+    data : DataFrame or LabelledMatrix
+        Floats, with a row an observation and NaN for a missing cell. For Zarr, a folder of
+        Parquet files or PLINK .bed, a `LabelledMatrix` whose `values` is a Dask array.
+    notes : tuple of str
+        Sentences on what was read and what was set aside.
+    """
+
+    data: pd.DataFrame | LabelledMatrix
+    notes: tuple[str, ...]
+
+
+def read_table(
+    source: Source,
+    *,
+    columns: Selection = None,
+    exclude: Selection = None,
+    transpose: bool = False,
+    prices: bool | str = False,
+    order: str | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | int | str | None = None,
+    na_values: str | float | Iterable[str | float] | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Read a table whose rows are observations and whose columns are variables.
+
+    Dates, identifiers, row numbers and text are set aside and label the rows. Dated rows
+    come out oldest first.
+
+    Parameters
+    ----------
+    source : path, "-" or binary file object
+        Delimited text, Excel, Parquet or NumPy, compressed or not; "-" is standard input.
+        Zarr, a folder of Parquet files and PLINK .bed are read lazily.
+    columns, exclude : str, int or list of them, optional
+        Variables to keep, and to leave out: names, numbers counting from 1, ranges such as
+        ``"A1:O5"``, or patterns such as ``"item*"``.
+    transpose : bool
+        The file has a row a variable.
+    prices : bool or "log"
+        Turn prices into simple returns, or into log returns.
+    order : {"oldest-first", "newest-first"}, optional
+        The order of the file's rows, where no dates give it.
+    sheet : str or int, optional
+        A workbook's sheet, an archive's member or a Zarr group's array, by name or by number
+        counting from 1. Needed if there are several.
+    separator : str, optional
+        A character, or "tab", "comma", "semicolon", "bar" or "space".
+    decimal : {".", ","}, optional
+    header : int, bool or "none", optional
+        The line that names the columns, counting from 1, or whether there is one.
+    na_values : str, float or list of them, optional
+        More spellings of a missing value, such as -999 or "refused".
+    encoding : str, optional
+        Needed for text that is neither Unicode nor Windows-1252.
+
+    Returns
+    -------
+    Table
+
+    Raises
+    ------
+    ValueError
+        If the file is ambiguous or damaged. The message gives the place and the remedy.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> file = BytesIO(b"date;gold;oil\\n31.01.2024;2.040,5;n/a\\n30.01.2024;2.036,0;77,8\\n")
+    >>> read_table(file).data
+                  gold   oil
+    date
+    2024-01-30  2036.0  77.8
+    2024-01-31  2040.5   NaN
+    """
+    options = Shaping(
+        as_list(columns),
+        as_list(exclude),
+        check_flag(transpose, "transpose"),
+        check_choice(prices, "prices", (False, True, "simple", "log")),
+        None if order is None else check_choice(order, "order", ORDERS),
+        as_list(na_values),
+    )
+    separator, decimal = check_separator(separator), check_decimal(decimal)
+    header_line = check_header(header)
+    notes: list[str] = []
+    data: pd.DataFrame | LabelledMatrix
+    with naming(source) as name:
+        path = as_path(source)
+        if path is not None and is_lazy(path):
+            data, kind = read_lazy(path, sheet, options, notes)
+            nrows, ncolumns = data.values.shape
+            opening = f"Opened {name} ({kind}), to be read in chunks"
+        else:
+            grid, kind = _read_grid(
+                open_source(source, sheet, separator, encoding), header_line, decimal, notes
+            )
+            data = shape(grid, options, notes)
+            nrows, ncolumns = data.shape
+            opening = f"Read {name} ({kind})"
+    return Table(data, (f"{opening}: {nrows:,} rows of {ncolumns:,} variables.", *notes))
+
+
+def _read_grid(
+    opened: tuple[Rows | pd.DataFrame, str],
+    header: bool | int | None,
+    decimal: str | None,
+    notes: list[str],
+) -> tuple[Grid, str]:
+    rows, kind = opened
+    if isinstance(rows, pd.DataFrame):
+        return frame_grid(rows, notes, decimal or "."), kind
+    layout = find_layout(rows, header, notes)
+    decimal = decimal or find_decimal(rows, layout.body)
+    frame = rows.block(layout.body, layout.width, decimal)
+    names = layout.names or [""] * layout.width
+    lines = [rows.lines[row] for row in layout.body]
+    grid = make_grid(frame, names, notes, lines=lines, decimal=decimal)
+    return grid, kind + (", with decimal commas" if decimal == "," else "")
