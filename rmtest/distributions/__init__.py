@@ -1,0 +1,44 @@
+"""The laws of random-matrix theory, with the interface of `scipy.stats`."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+from rmtest.distributions.bulk import marchenko_pastur, semicircle
+from rmtest.distributions.soft_edge import tracy_widom, tracy_widom_kth
+from rmtest.distributions.spiked import (
+    detection_threshold,
+    eigenvector_overlap,
+    population_eigenvalue,
+    sample_eigenvalue,
+)
+from rmtest.distributions.wishart.laws import (
+    wishart_max,
+    wishart_max_share,
+    wishart_min,
+    wishart_min_share,
+)
+
+__all__ = [
+    "detection_threshold",
+    "eigenvector_overlap",
+    "marchenko_pastur",
+    "population_eigenvalue",
+    "precise",
+    "sample_eigenvalue",
+    "semicircle",
+    "tracy_widom",
+    "tracy_widom_kth",
+    "wishart_max",
+    "wishart_max_share",
+    "wishart_min",
+    "wishart_min_share",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Loaded on first use, so that the laws themselves never import mpmath.
+    if name == "precise":
+        return importlib.import_module(f"{__name__}.precise")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

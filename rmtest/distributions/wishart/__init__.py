@@ -1,0 +1,1 @@
+"""Finite-sample laws of the extreme eigenvalues of a white Wishart matrix."""
