@@ -144,8 +144,8 @@ def _size_and_trace(
         raise ValueError(
             f"this list of {count:,} eigenvalues seems cut short, as PLINK's are. Set "
             + ", and ".join(need for need, given in needs.items() if given is None)
-            + ". Or have PLINK list them all, with --pca and the number of people. If the list "
-            f"is whole, set the nvars option to {count}"
+            + ". Or list them all: PLINK does with --pca and the number of people, and "
+            f"smartpca in its .eval file. If the list is whole, set the nvars option to {count}"
         )
     if trace - total > (nvars - count) * values[-1] + _ROUNDING * trace:
         raise ValueError(

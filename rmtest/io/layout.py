@@ -2,26 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
-from rmtest.io.cells import Cell, any_number, as_text, is_number, show
-from rmtest.io.dates import looks_like_date
-from rmtest.io.names import is_label_name
-from rmtest.io.rows import Rows, TextRows, fit, spread
+from rmtest.io.cells import show
+from rmtest.io.judge import RowJudge
+from rmtest.io.rows import Rows
 from rmtest.tools.matrix import name_some
-
-# Rows are told apart by their first cells, so that a wide file costs no more.
-_LOOKED_AT = 200
-_SUMMARY = re.compile(
-    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|min|max|minimum|"
-    r"maximum|count|sd|std\.?( ?dev\.?)?|standard deviation|variance)( ?:)?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -33,29 +19,15 @@ class Layout:
     width: int
 
 
-@dataclass(frozen=True)
-class _Profile:
-    """What a row holds in the columns that are mostly numbers."""
-
-    numbers: list[float]
-    words: list[Cell]
-    filled: int  # in any column
-
-    @property
-    def is_data(self) -> bool:
-        fractions = any(not number.is_integer() for number in self.numbers)
-        return fractions or len(self.numbers) > len(self.words)
-
-
 def find_layout(rows: Rows, header: bool | int | None, notes: list[str]) -> Layout:
     """`header` is None to find it, True or False if there is one, or its line number."""
-    finder = _Finder(rows)
+    judge = RowJudge(rows)
     if header is None or isinstance(header, bool):
-        start = finder.first_data_row()
-        named = None if header is False else finder.header_above(start)
-        if header is not False and named is None and (header or finder.is_header(start)):
+        start = judge.first_data_row()
+        named = None if header is False else judge.header_above(start)
+        if header is not False and named is None and (header or judge.is_header(start)):
             named = start
-        if header is False and start and finder.names_columns(start - 1):
+        if header is False and start and judge.names_columns(start - 1):
             start -= 1  # its words are then reported like any others
     elif header in rows.lines:
         named = start = rows.lines.index(header)
@@ -63,15 +35,15 @@ def find_layout(rows: Rows, header: bool | int | None, notes: list[str]) -> Layo
         raise ValueError(f"the header option names line {header}, which is empty or past the end")
     if named is not None:
         start = named + 1
-        while start < len(rows.lines) and finder.is_subheading(start):
+        while start < len(rows.lines) and judge.is_subheading(start):
             start += 1
     stop = len(rows.lines)
-    while stop > start and finder.is_footer(stop - 1):
+    while stop > start and judge.is_footer(stop - 1):
         stop -= 1
     if stop == start:
         raise ValueError("there are no rows of numbers below the header")
-    names = None if named is None else finder.names(named)
-    body, comments = finder.checked_body(range(start, stop))
+    names = None if named is None else judge.names(named)
+    body, comments = judge.checked_body(range(start, stop))
     above = [row for row in range(start) if row != named]
     below = range(stop, len(rows.lines))
     for aside, what in [(above, "above"), (comments, "of comment within"), (below, "below")]:
@@ -86,223 +58,4 @@ def find_layout(rows: Rows, header: bool | int | None, notes: list[str]) -> Layo
         if named is None
         else f"Column names are from line {rows.lines[named]}."
     )
-    return Layout(names, body, finder.width)
-
-
-class _Finder:
-    """Judges rows against the width and the numeric columns of a sample of rows."""
-
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-        widths: Counter[int] = Counter()
-        self.sample: dict[int, list[float | None]] = {}
-        for row in spread(len(rows.lines)):
-            cells = rows.cells(row)
-            if count := sum(map(is_number, cells[:_LOOKED_AT])):
-                widths[len(cells)] += min(count, 2)
-                self.sample[row] = list(map(any_number, fit(cells, min(len(cells), _LOOKED_AT))))
-        if not widths:
-            raise ValueError(f"there are no rows of numbers (read as {rows.description})")
-        self.width = widths.most_common(1)[0][0]
-        self.sample = {r: v for r, v in self.sample.items() if rows.width(r) == self.width}
-        # Trailing separators leave empty columns, which some rows may lack.
-        self.used = max(_extent(rows.cells(row)) for row in self.sample)
-        self.numeric = [
-            column
-            for column, values in enumerate(zip(*self.sample.values(), strict=True))
-            if sum(v is not None and not math.isnan(v) for v in values) > values.count(None) / 2
-        ]
-
-    def fits(self, row: int) -> bool:
-        width = self.rows.width(row)
-        if width <= self.width:
-            return width == self.width or (width >= self.used and self.rows.separator != " ")
-        return self.rows.separator != " " and _extent(self.rows.cells(row)) <= self.width
-
-    def profile(self, row: int) -> _Profile:
-        cells = fit(self.rows.cells(row), min(self.width, _LOOKED_AT))
-        values = {column: any_number(cells[column]) for column in self.numeric}
-        numbers = [v for v in values.values() if v is not None and not math.isnan(v)]
-        words = [cells[column] for column, value in values.items() if value is None]
-        return _Profile(numbers, words, sum(as_text(cell) != "" for cell in cells))
-
-    def is_comment(self, row: int) -> bool:
-        first = as_text(self.rows.cells(row)[0])
-        return first.startswith(("#", "//", "```")) and any_number(first) is None
-
-    def first_data_row(self) -> int:
-        # Export details such as "Account, 12345" hold numbers too, but fill two cells.
-        for needed in (min(3, self.used), 1):
-            for row in range(len(self.rows.lines)):
-                profile = self.profile(row)
-                if profile.is_data and profile.filled >= needed and self._is_row(row):
-                    while row and self._continues_up(row - 1):
-                        row -= 1
-                    return row
-        raise ValueError("there are no rows of numbers")
-
-    def _is_row(self, row: int) -> bool:
-        return self.fits(row) and not self.is_comment(row)
-
-    def _continues_up(self, row: int) -> bool:
-        profile = self.profile(row)
-        if self.is_comment(row):
-            return False
-        if self.fits(row):
-            dated = looks_like_date(self.rows.cells(row)[0])
-            return profile.is_data or (not profile.words and (dated or profile.filled > 1))
-        # A damaged first row must be reported, not taken for a title.
-        cells = self.rows.cells(row)[:_LOOKED_AT]
-        return 2 * sum(map(is_number, cells)) > len(cells) > 2 and not self._lacks_corner(row)
-
-    def _lacks_corner(self, row: int) -> bool:
-        """R and pandas write no header cell above the row names."""
-        if self.rows.width(row) != self.width - 1 or self.used != self.width:
-            return False
-        labels = [values[0] for other, values in self.sample.items() if other > row]
-        if 0 not in self.numeric:
-            return True
-        quoted = isinstance(self.rows, TextRows) and self.rows.text(row + 1).startswith('"')
-        return quoted or _counts_rows(labels)
-
-    def names_columns(self, row: int) -> bool:
-        profile = self.profile(row)
-        return self._is_row(row) and profile.filled > 1 and not profile.is_data
-
-    def _header_cells(self, row: int) -> list[Cell] | None:
-        cells = list(self.rows.cells(row))
-        if self.fits(row):
-            return fit(cells, self.width)
-        if self._lacks_corner(row):
-            return ["", *cells]
-        if isinstance(self.rows, TextRows) and self.rows.separator == " ":
-            aligned: list[Cell] = list(re.split(r" {2,}", self.rows.text(row)))
-            if len(aligned) in (self.width, self.width - (0 not in self.numeric)):
-                return fit([], self.width - len(aligned)) + aligned
-        return None
-
-    def header_above(self, start: int) -> int | None:
-        """Of the rows just above the data, the first that has the most distinct names."""
-        counts: dict[int, int] = {}
-        for row in range(start - 1, max(-1, start - 30), -1):
-            if counts and self.rows.lines[row + 1] - self.rows.lines[row] > 1:
-                break
-            cells = self._header_cells(row)
-            if cells is not None:
-                names = {as_text(cells[column]).strip("-=:") for column in self.numeric} - {""}
-                if _filled(cells) > 1 or self.used == 1:
-                    counts[row] = len(names)
-            elif counts:
-                break
-        if not any(counts.values()):
-            self._refuse_misfit_header(start)
-            return None
-        plain = [row for row in sorted(counts) if counts[row] and not self.is_comment(row)]
-        return max(plain, key=counts.__getitem__) if plain else max(counts)
-
-    def _refuse_misfit_header(self, start: int) -> None:
-        row = start - 1
-        if row < 0 or self.is_comment(row) or _filled(self.rows.cells(row)) < 2:
-            return
-        if self.rows.lines[start] - self.rows.lines[row] == 1 and not self.fits(row):
-            raise ValueError(
-                f"line {self.rows.lines[row]} has {self.rows.width(row)} names but line "
-                f"{self.rows.lines[start]} has {self.width} cells (read as "
-                f"{self.rows.description}): put quotation marks around cells that hold the "
-                'separator, or set the header option to "none" if the first is only a title'
-            )
-
-    def is_header(self, row: int) -> bool:
-        """Whether a first row of numbers, such as years, names the columns."""
-        cells = fit(self.rows.cells(row), self.width)
-        below = [values for other, values in self.sample.items() if other > row]
-        if not below:
-            return False
-        corner, label = as_text(cells[0]), self.rows.cells(row + 1)[0]
-        if is_label_name(corner) or (looks_like_date(label) and not looks_like_date(corner)):
-            return True
-        firsts = [values[0] for values in below]
-        if not corner and as_text(label) and (0 not in self.numeric or _counts_rows(firsts)):
-            return True
-        numbers = self.profile(row).numbers
-        others = [[values[column] for column in self.numeric] for values in below]
-        rest = [v for values in others for v in values if v is not None and not math.isnan(v)]
-        if len(numbers) < 2 or not rest:
-            return False
-        whole = all(number.is_integer() for number in numbers)
-        unlike = whole and sum(value.is_integer() for value in rest) < 0.2 * len(rest)
-        counting = whole and all(b - a == 1 for a, b in pairwise(numbers))
-        if counting and (unlike or (len(numbers) > 2 and max(numbers) > max(rest) + 1)):
-            return True
-        ordered = _rises(numbers) and not any(map(_rises, others))
-        distinct = len(set(numbers)) == len(numbers) > 2
-        if (distinct and unlike) or (ordered and (len(numbers) > 7 or (counting and distinct))):
-            line = self.rows.lines[row]
-            raise ValueError(
-                f"line {line} could hold column names or data: set the header option to "
-                f'{line} if it names the columns, or to "none"'
-            )
-        return False
-
-    def is_subheading(self, row: int) -> bool:
-        """A row of units or descriptions, between the names and the data."""
-        profile, first = self.profile(row), self.rows.cells(row)[0]
-        if looks_like_date(first) or profile.numbers:
-            return self.is_comment(row)
-        return bool(profile.words) or profile.filled == 1 or not self.fits(row)
-
-    def is_footer(self, row: int) -> bool:
-        cells = [cell for cell in self.rows.cells(row)[:_LOOKED_AT] if as_text(cell)]
-        if not cells or is_number(cells[0]) or looks_like_date(cells[0]) or self.used == 1:
-            return False
-        if _SUMMARY.fullmatch(as_text(cells[0])) or self.is_comment(row) or len(cells) == 1:
-            return True
-        if self.fits(row):
-            return len(cells) == 2 and not self.profile(row).numbers
-        return ":" in as_text(cells[0]) or 2 * sum(map(is_number, cells)) < len(cells)
-
-    def names(self, row: int) -> list[str]:
-        cells = self._header_cells(row)
-        if cells is None:
-            raise self._misfit(row, "name(s)")
-        names = [as_text(cell) for cell in cells]
-        if self.is_comment(row) and names[0] != "#":
-            names[0] = names[0].lstrip("#/ ")
-        self.used = max(self.used, _extent(names))
-        return names
-
-    def checked_body(self, body: range) -> tuple[list[int], list[int]]:
-        """Split the rows into data and comments, and refuse any of another width."""
-        data, comments = [], []
-        for row in body:
-            if self.rows.width(row) == self.width or self.fits(row):
-                data.append(row)
-            elif self.is_comment(row):
-                comments.append(row)
-            else:
-                raise self._misfit(row, "cell(s)")
-        return data, comments
-
-    def _misfit(self, row: int, what: str) -> ValueError:
-        return ValueError(
-            f"line {self.rows.lines[row]}, starting {show(self.rows.cells(row)[0])}, has "
-            f"{self.rows.width(row)} {what} where the table has {self.width} (read as "
-            f"{self.rows.description}): correct that line, or set the separator option. "
-            "A file may hold only one table"
-        )
-
-
-def _extent(cells: Sequence[Cell]) -> int:
-    return next((i + 1 for i in reversed(range(len(cells))) if as_text(cells[i])), 0)
-
-
-def _filled(cells: Sequence[Cell]) -> int:
-    return sum(as_text(cell) != "" for cell in cells[:_LOOKED_AT])
-
-
-def _counts_rows(values: Sequence[float | None]) -> bool:
-    return len(values) > 1 and values[0] in (0, 1) and _rises(values)
-
-
-def _rises(values: Sequence[float | None]) -> bool:
-    return all(a is not None and b is not None and a < b for a, b in pairwise(values))
+    return Layout(names, body, judge.width)

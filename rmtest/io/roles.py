@@ -145,6 +145,11 @@ def require_numbers(grid: Grid, columns: Iterable[int]) -> None:
             + (f" ({total:,} such cells in all)" if total > 1 else "")
             + ". Correct it, list it in the na_values option if it means missing, or name the "
             "variable in the exclude option"
+            + (
+                ". If the table starts lower down, set the header option"
+                if row < 3 and grid.unit == "line"
+                else ""
+            )
         )
 
 

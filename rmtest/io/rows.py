@@ -17,6 +17,8 @@ SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": 
 
 # Short files fit many code pages equally well, so others are read only on request.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_WIDE = 200
+_BATCH_CELLS = 200_000
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 1000
 _FILLED = re.compile(r'[^\s,;|"\x1a]')
@@ -33,8 +35,8 @@ class Rows(Protocol):
     description: str
     separator: str | None
 
-    def cells(self, row: int) -> Sequence[Cell]:
-        """The cells of one row."""
+    def cells(self, row: int, limit: int | None = None) -> Sequence[Cell]:
+        """The cells of one row, or its first `limit`."""
 
     def width(self, row: int) -> int:
         """The number of cells in one row."""
@@ -64,8 +66,8 @@ class SheetRows:
         self.description = description
         self._grid = [grid[line - 1] for line in self.lines]
 
-    def cells(self, row: int) -> Sequence[Cell]:
-        return self._grid[row]
+    def cells(self, row: int, limit: int | None = None) -> Sequence[Cell]:
+        return self._grid[row][:limit]
 
     def width(self, row: int) -> int:
         return len(self._grid[row])
@@ -100,11 +102,13 @@ class TextRows:
         name = next((k for k, v in SEPARATORS.items() if v == self._mark), repr(self._mark))
         self.description = f"{name}-separated text in {encoding.replace('_', '-').upper()}"
 
-    def cells(self, row: int) -> Sequence[Cell]:
+    def cells(self, row: int, limit: int | None = None) -> Sequence[Cell]:
         record = self._records[row]
         if self._mark == " " and record.startswith("# "):
             record = "#" + record[1:].lstrip()
-        return _split(record, self._mark)
+        if limit and self._mark != " " and '"' not in record:
+            return record.split(self._mark, limit)[:limit]
+        return _split(record, self._mark)[:limit]
 
     def text(self, row: int) -> str:
         """One record as it was written."""
@@ -119,23 +123,17 @@ class TextRows:
             for row in rows
         ]
         mark = self._mark
-        labelled = any(any_number(self.cells(rows[i])[0]) is None for i in spread(len(rows)))
-        frame = _read_plain(records, mark, labelled) if decimal == "." else None
+        sample = (_first_cell(records[row], mark) for row in spread(len(rows)))
+        labelled = None in map(any_number, sample)
+        # The first cells are kept as written, so that the ticker NA stays a name.
+        labels = [_first_cell(record, mark) for record in records] if labelled else None
+        frame = _read_plain(records, mark, decimal, width, labelled)
         if frame is None:
-            frame = pd.read_csv(
-                io.BytesIO("\n".join(records).encode()),
-                sep=mark,
-                header=None,
-                decimal=decimal if decimal != mark else "\x01",
-                skipinitialspace=True,
-                keep_default_na=False,
-                na_values=_PANDAS_MISSING,
-                low_memory=False,
-            )
+            frame = _read_csv("\n".join(records), mark, decimal, low_memory=False)
         if frame.shape != (len(rows), width):
             raise ValueError("the quotation marks do not pair up: correct them")
-        if labelled:  # kept as written, so that the ticker NA stays a name
-            frame[0] = np.array([_first_cell(record, mark) for record in records], dtype=object)
+        if labels:
+            frame[0] = np.array(labels, dtype=object)
         return frame
 
     def _count_cells(self, row: int) -> int:
@@ -152,23 +150,42 @@ class TextRows:
         return self._mark.join(f'"{cell}"' for cell in quoted)
 
 
-def _read_plain(records: list[str], separator: str, labelled: bool) -> pd.DataFrame | None:
-    """Read nothing but plain numbers, without the cost that pandas has for each column."""
-    delimiter = None if separator == " " else separator
-    converters: Any = {0: len} if labelled else None
-    try:
-        # Trying a sample first saves most of the work on a file that has gaps or words.
-        for part in ([records[row] for row in spread(len(records))[::10]], records):
-            values = np.loadtxt(
-                part,
-                delimiter=delimiter,
-                comments=None,
-                quotechar='"',
-                converters=converters,
-                ndmin=2,
-            )
-    except (ValueError, TypeError):
+def _read_csv(text: str, separator: str, decimal: str, **options: Any) -> pd.DataFrame:
+    return pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=separator,
+        header=None,
+        decimal=decimal if decimal != separator else "\x01",
+        skipinitialspace=True,
+        keep_default_na=False,
+        na_values=_PANDAS_MISSING,
+        **options,
+    )
+
+
+def _read_plain(
+    records: list[str], separator: str, decimal: str, width: int, labelled: bool
+) -> pd.DataFrame | None:
+    """Read plain numbers as one long column, since pandas has a cost for each column."""
+    if width < _WIDE or separator == decimal:
         return None
+    values = np.empty((len(records), width))
+    step = max(1, _BATCH_CELLS // width)
+    for start in range(0, len(records), step):
+        batch = records[start : start + step]
+        if labelled:
+            batch = [record.partition(separator)[2] for record in batch]
+        # The zero keeps an empty first cell from being taken for the end of the data.
+        text = "\n".join(["0", *batch, ""]).replace(separator, "\n")
+        if '"' in text:
+            return None
+        try:
+            cells = _read_csv(text, "\x02", decimal, dtype=float, skip_blank_lines=separator == " ")
+            values[start : start + step, labelled:] = cells.to_numpy()[1:].reshape(
+                len(batch), width - labelled
+            )
+        except ValueError:
+            return None
     return pd.DataFrame(values, copy=False)
 
 

@@ -38,6 +38,8 @@ _UNSUPPORTED = {
     b"\x89HDF": "an HDF5 file: save it as CSV, Parquet or NumPy",
     b"$FL2": "an SPSS file: save it as CSV",
     b"<stata_dta>": "a Stata file: save it as CSV",
+    **dict.fromkeys([b'{"', b"[{", b"{\n", b"[\n", b"[["], "JSON: save its table as CSV"),
+    **dict.fromkeys([b"<?xml", b"<html", b"<!DOCTYPE"], "XML or HTML: save its table as CSV"),
     b"%PDF": "a PDF: save its table as CSV",
 }
 _ARCHIVE_ERRORS = (

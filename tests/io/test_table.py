@@ -64,13 +64,14 @@ SPELLINGS = {
     "footer": CLEAN + "Total,-758.25,0.25\n\nSource: a bank, 2024\n",
     "empty rows": CLEAN.replace("\n", "\n,,\n \n"),
     "units": CLEAN.replace("bêta\n", "bêta\n,USD,EUR\n"),
+    "survey export": CLEAN.replace("bêta\n", 'bêta\nDay,"How\nmuch?",Why\n{x},{y},{z}\n'),
     "groups": ",Prices,\n" + CLEAN,
     "separator hint": "sep=;\n" + SEMICOLONS,
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in data": CLEAN.replace("\n", ",\n").replace("bêta,", "bêta"),
     "space after separator": CLEAN.replace(",", ", "),
     "wrapped name": CLEAN.replace("date,a", '"trade\ndate",a'),
-    "no corner": CLEAN.removeprefix("date,"),
+    "no corner": SEMICOLONS.removeprefix("date;"),
     "newest first": "\n".join(CLEAN.splitlines()[i] for i in (0, 3, 2, 1)),
     "shuffled": "\n".join(CLEAN.splitlines()[i] for i in (0, 2, 3, 1)),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -177,6 +178,9 @@ RATINGS = "a,b\n" + "1,2\n5,3\n2,4\n" * 3
         ("1,2,3\n3,1,2\n2,2,1\n", "header option to 1"),
         (RATINGS + "3,99\n", "line 11, column 2.*na_values option to 99"),
         (RATINGS + "-999,3\n", "line 11, column 1.*na_values option to -999"),
+        ("d,a\nx,1,5\ny,2,5\n", "2 names but line 2 has 3"),
+        ("nm,400,402,410\nx,1,2,3\ny,4,1,2\nz,3,3,1\n", "header option to 1"),
+        ('{"a":[1,2,3],\n"b":[4,5,6]}', "JSON"),
         ("", "empty"),
         ("a,b\n", "no rows of numbers"),
         ("id,name\n1,x\n2,y\n", "no column of numbers"),
@@ -308,3 +312,26 @@ def test_any_table_survives_saving(seed, shape, power, marks, header, index):
     frame = pd.DataFrame(values).add_prefix("v").rename(index="r{}".format)
     text = frame.to_csv(sep=marks[0], decimal=marks[1], header=header, index=index, na_rep="NA")
     assert_allclose(read(text).data, values, rtol=1e-12)
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize(("marks", "gap"), [(",.", ""), (";,", "NA"), (" .", "NA"), ("\t.", "?")])
+def test_wide_tables_with_gaps_and_words(marks, gap, index):
+    values = np.random.default_rng(0).normal(size=(5, 250)).round(4)
+    values[0, 0] = values[4, 249] = values[2, 7] = np.nan
+    frame = pd.DataFrame(values, ["a", "b c", "NA", "d", "e"]).add_prefix("v")
+    options = {"sep": marks[0], "decimal": marks[1], "na_rep": gap, "index": index}
+    assert_array_equal(read(frame.to_csv(**options)).data, values)
+    frame["v240"] = [1, 2, 7, "TRUE", 4]
+    with pytest.raises(ValueError, match=f"line 5, column {241 + index} "):
+        read(frame.to_csv(**options))
+
+
+def test_rows_that_only_resemble_totals_or_comments_stay():
+    assert list(read("name,a,b\n#1,1.5,2\nAda,3,4.5\nMax,7,1\n").data.index) == ["#1", "Ada", "Max"]
+    assert len(read("name,a,b\nAl,1.5,2\nAda,3,4.5\nMean,2,3\nMax,3,4.5\n").data) == 2
+
+
+def test_plink_raw_files_give_only_their_markers():
+    text = "FID IID PAT MAT SEX PHENOTYPE rs1_A rs2_C\nf a 0 0 1 -9 0 NA\nf b 0 0 2 -9 2 1\n"
+    assert_array_equal(read(text).data, [[0, np.nan], [2, 1]])
