@@ -92,12 +92,13 @@ def make_grid(
     """Parse the columns of `frame` that are not numeric already."""
     kinds = [dtype.kind for dtype in frame.dtypes]
     textual = [column for column, kind in enumerate(kinds) if kind not in "fiubc"]
-    values = np.empty(frame.shape, complex if "c" in kinds else float, order="F")
+    dtype = complex if "c" in kinds else float
     if textual:
+        values = np.empty(frame.shape, dtype)
         numeric = np.setdiff1d(np.arange(len(kinds)), textual)
-        values[:, numeric] = frame.iloc[:, numeric].to_numpy(values.dtype, na_value=np.nan)
+        values[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype, na_value=np.nan)
     else:
-        values[:] = frame.to_numpy(values.dtype, na_value=np.nan)
+        values = frame.to_numpy(dtype, na_value=np.nan)
     words, errors, percents = {}, 0, 0
     text = frame.iloc[:, textual].to_numpy(object, na_value="")
     for column, cells in zip(textual, text.T, strict=True):

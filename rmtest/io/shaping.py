@@ -34,7 +34,7 @@ def shape(grid: Grid, options: Shaping, notes: list[str]) -> pd.DataFrame:
     names, kept = choose_variables(grid, roles, options, notes)
     require_numbers(grid, kept)
     roles = {column: roles[column] for column in sorted(roles.keys() - set(kept))}
-    grid, values = _drop_idle_rows(grid, grid.values[:, kept], notes)
+    grid, values = _drop_idle_rows(grid, grid.values.take(kept, axis=1), notes)
     refuse_odd_numbers(grid, kept, values, ask=options.na_values is None)
     if gaps := np.isnan(values).sum():
         row, column = divmod(int(np.isnan(values).argmax()), len(kept))
