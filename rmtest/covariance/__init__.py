@@ -4,17 +4,25 @@ from rmtest.covariance.base import CovarianceEstimator, SampleCovariance
 from rmtest.covariance.clipping import EigenvalueClipping
 from rmtest.covariance.linear import ConditionShrinkage, LinearShrinkage
 from rmtest.covariance.matrices import oracle_covariance, to_correlation
+from rmtest.covariance.nercome import Nercome
+from rmtest.covariance.nerive import Nerive
 from rmtest.covariance.nonlinear import NonlinearShrinkage
 from rmtest.covariance.robust_shrinkage import RobustShrinkage
+from rmtest.covariance.spiked import SpikedShrinkage
+from rmtest.covariance.ticks import refresh_times
 
 __all__ = [
     "ConditionShrinkage",
     "CovarianceEstimator",
     "EigenvalueClipping",
     "LinearShrinkage",
+    "Nercome",
+    "Nerive",
     "NonlinearShrinkage",
     "RobustShrinkage",
     "SampleCovariance",
+    "SpikedShrinkage",
     "oracle_covariance",
+    "refresh_times",
     "to_correlation",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ import pandas as pd
 from rmtest.covariance.eigensystem import Dense, Eigensystem, Estimate, Rescaled
 from rmtest.covariance.sample import Sample, centre
 from rmtest.tools.checks import check_flag
-from rmtest.tools.matrix import LabelledMatrix, as_matrix, name_some
+from rmtest.tools.lazy import as_lazy_matrix
+from rmtest.tools.matrix import LabelledMatrix, as_matrix, is_dask, name_some
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -33,6 +34,7 @@ class CovarianceEstimator:
     n_features_in_ : int
     """
 
+    _takes_dask: ClassVar[bool] = True
     _matrix: Estimate
     _columns: pd.Index | None
 
@@ -99,7 +101,12 @@ class CovarianceEstimator:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
     def _read(self, X: Any) -> LabelledMatrix:
-        return real_table(X)
+        if is_dask(X) and not self._takes_dask:
+            raise TypeError(
+                f"{type(self).__name__} needs its rows in memory: pass X.compute(), or use "
+                "NonlinearShrinkage or MedianOfMeans, which take Dask arrays"
+            )
+        return _require_real(as_lazy_matrix(X, "X"), "X") if is_dask(X) else real_table(X)
 
     def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
         raise NotImplementedError
@@ -143,15 +150,12 @@ class Shrinker(CovarianceEstimator):
     standardize: bool
 
     def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
-        location, sample = centre(table.values)
-        return location, self._clean_in_units(sample, table.columns)
-
-    def _clean_in_units(self, sample: Sample, columns: pd.Index) -> Estimate:
+        location, sample = centre(table)
         standardize = check_flag(self.standardize, "standardize")
-        require_variation(sample.variances, columns, every=standardize)
+        require_variation(sample.variances, table.columns, every=standardize)
         if not standardize:
-            return self._clean(sample)
-        return Rescaled(self._clean(sample.standardized()), np.sqrt(sample.variances))
+            return location, self._clean(sample)
+        return location, Rescaled(self._clean(sample.standardized()), np.sqrt(sample.variances))
 
     def _clean(self, sample: Sample) -> Estimate:
         system = sample.eigensystem()
@@ -176,7 +180,8 @@ class SampleCovariance(CovarianceEstimator):
     """
 
     def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
-        location, sample = centre(table.values)
+        location, sample = centre(table)
+        require_variation(sample.variances, table.columns, every=False)
         return location, sample_estimate(sample)
 
 
@@ -187,8 +192,11 @@ def sample_estimate(sample: Sample) -> Dense | Eigensystem:
 
 def real_table(data: Any, name: str = "X", *, allow_nan: bool = False) -> LabelledMatrix:
     """Check that `data` is a table of real numbers."""
-    table = as_matrix(data, name, allow_nan=allow_nan, min_columns=1)
-    if np.iscomplexobj(table.values):
+    return _require_real(as_matrix(data, name, allow_nan=allow_nan, min_columns=1), name)
+
+
+def _require_real(table: LabelledMatrix, name: str) -> LabelledMatrix:
+    if table.values.dtype.kind == "c":
         raise ValueError(
             f"{name} is complex, and covariance estimators take real data: pass the real and "
             "imaginary parts as separate columns"
@@ -198,11 +206,6 @@ def real_table(data: Any, name: str = "X", *, allow_nan: bool = False) -> Labell
 
 def require_variation(variances: np.ndarray, columns: pd.Index, *, every: bool) -> None:
     """Refuse data in which no column varies or, with `every`, in which some column does not."""
-    if not np.isfinite(variances).all():
-        raise ValueError(
-            f"the variance of column(s) {name_some(columns[~np.isfinite(variances)])} is too "
-            "large for a float: rescale them"
-        )
     if not variances.any():
         raise ValueError("every column is constant, so there is no covariance to estimate")
     if every and not variances.all():

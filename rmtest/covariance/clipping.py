@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from rmtest.covariance.base import Shrinker
+from rmtest.distributions import tracy_widom
 from rmtest.tools.checks import check_count
 
-# The 99% point of the real Tracy-Widom law: noise passes the bare band edge one time in six.
-_EDGE_MARGIN = 2.0234
+# How often noise may pass the edge. It passes the bare Marchenko-Pastur edge one time in six.
+_FALSE_ALARMS = 0.01
 
 
 class EigenvalueClipping(Shrinker):
@@ -70,7 +71,8 @@ def _count_above_band(spectrum: np.ndarray, dof: int) -> int:
     remaining = len(spectrum) - kept
     noise = np.cumsum(spectrum)[remaining - 1] / (remaining * (dof - kept))
     a, b = np.sqrt(dof - kept - 0.5), np.sqrt(remaining - 0.5)
-    edge = noise * ((a + b) ** 2 + _EDGE_MARGIN * (a + b) * np.cbrt(1 / a + 1 / b))
+    margin = tracy_widom.isf(_FALSE_ALARMS, 1)
+    edge = noise * ((a + b) ** 2 + margin * (a + b) * np.cbrt(1 / a + 1 / b))
     above = spectrum[remaining - 1] > edge
     above[-1] = False
     return int(above.argmin())

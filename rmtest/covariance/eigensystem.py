@@ -63,15 +63,22 @@ class Eigensystem:
 
     def dense(self) -> np.ndarray:
         require_square_fits(self.nvars)
-        vectors = np.asarray(self.vectors)
-        matrix = (vectors * ((self.values - self.rest) / 2)) @ vectors.T
-        matrix += matrix.T
+        excess = self.values - self.rest
+        factor = np.asarray(self.vectors) * np.sqrt(np.abs(excess))
+        # A product with its own transpose is exactly symmetric, at half the cost.
+        above, below = factor[:, excess > 0], factor[:, excess < 0]
+        matrix = above @ above.T
+        if below.size:
+            matrix -= below @ below.T
         matrix[np.diag_indices_from(matrix)] += self.rest
         return matrix
 
     def inverse(self) -> np.ndarray:
         if not (self.spectrum() > 0).all():
             raise _singular(len(self.values), self.nvars)
+        if has_mixed_units(self.spectrum()):
+            # The tiny entries of the eigenvectors are too rough to be divided by tiny eigenvalues.
+            return invert(self.dense())
         return self.with_spectrum(1 / self.spectrum()).dense()
 
     def squared_lengths(self, rows: np.ndarray) -> np.ndarray:

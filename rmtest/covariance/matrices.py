@@ -9,6 +9,7 @@ import pandas as pd
 
 from rmtest.covariance.base import align_columns, real_table
 from rmtest.covariance.sample import centre
+from rmtest.tools.checks import check_between
 from rmtest.tools.matrix import as_hermitian, name_some
 
 # As loose as the symmetry check, for matrices that were printed or stored in single precision.
@@ -71,16 +72,25 @@ def oracle_covariance(X: Any, covariance: Any) -> Any:
     True
     """
     table = real_table(X)
-    truth = real_table(as_hermitian(covariance, "covariance").values, "covariance").values
-    nvars = len(table.columns)
-    if len(truth) != nvars:
-        raise ValueError(f"covariance must be {nvars} x {nvars}, as X has {nvars} columns")
-    if table.labelled and isinstance(covariance, pd.DataFrame):
-        positions = pd.DataFrame([range(nvars)], columns=covariance.columns)
-        order = align_columns(positions, table.columns, "covariance").to_numpy()[0]
-        truth = truth[np.ix_(order, order)]
-    system = centre(table.values)[1].eigensystem()
+    columns = table.columns if table.labelled else None
+    truth = matrix_for_columns(covariance, len(table.columns), columns)
+    system = centre(table)[1].eigensystem()
     along = np.einsum("ij,ij->j", system.vectors, truth @ system.vectors)
     rest = (np.trace(truth) - along.sum()) / max(system.nullity, 1)
     matrix = system.with_spectrum(np.concatenate([np.full(system.nullity, rest), along])).dense()
     return pd.DataFrame(matrix, table.columns, table.columns) if table.labelled else matrix
+
+
+def matrix_for_columns(covariance: Any, nvars: int, columns: pd.Index | None) -> np.ndarray:
+    """Check a real symmetric matrix, and put it in the order of `columns` if both have labels."""
+    if np.size(covariance) == 1:
+        matrix = np.full((1, 1), check_between(np.asarray(covariance).item(), "the variance"))
+    else:
+        matrix = real_table(as_hermitian(covariance, "covariance").values, "covariance").values
+    if len(matrix) != nvars:
+        raise ValueError(f"covariance must be {nvars} x {nvars}, as the data has {nvars} columns")
+    if columns is None or not isinstance(covariance, pd.DataFrame):
+        return matrix
+    positions = pd.DataFrame([range(nvars)], columns=covariance.columns)
+    order = align_columns(positions, columns, "covariance").to_numpy()[0]
+    return matrix[np.ix_(order, order)]

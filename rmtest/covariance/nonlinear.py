@@ -10,6 +10,8 @@ from rmtest.covariance.sample import unseen_variance
 
 # Past this many half-widths the closed form of the kernel's Hilbert transform cancels.
 _FAR = 30.0
+# Pairs of eigenvalues handled at once: few enough to stay in the cache.
+_TILE = 2**13
 
 
 class NonlinearShrinkage(Shrinker):
@@ -73,10 +75,11 @@ def shrink_spectrum(spectrum: np.ndarray, dof: int) -> np.ndarray:
 def _shrink_full_rank(values: np.ndarray, dof: int, nvars: int) -> np.ndarray:
     rank = len(values)
     widths = np.sqrt(5) * dof ** (-1 / 3) * values
-    hilbert, density = _epanechnikov((values[:, None] - values) / widths)
-    real = dof - rank + values * (hilbert @ (1 / widths))
-    imaginary = values * (density @ (1 / widths))
-    shrunk = values * dof**2 / (real**2 + imaginary**2)
+    tiles = np.array_split(values[:, None], min(rank**2 // _TILE + 1, rank))
+    hilbert, density = np.hstack(
+        [np.array(_epanechnikov((tile - values) / widths)) @ (1 / widths) for tile in tiles]
+    )
+    shrunk = values * dof**2 / ((dof - rank + values * hilbert) ** 2 + (values * density) ** 2)
     floor = _lowest_variance(values, dof, nvars)
     shrunk = np.maximum(np.concatenate([np.zeros(nvars - rank), shrunk]), floor)
     return optimize.isotonic_regression(shrunk).x
@@ -87,8 +90,10 @@ def _epanechnikov(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     far = np.abs(x) > _FAR
     near = np.where(far, 0.0, x)
     kernel = 0.75 * (1 - near**2)
-    hilbert = 1.5 * near + special.xlogy(kernel, np.abs(1 + near))
-    hilbert -= special.xlogy(kernel, np.abs(1 - near))
+    # The kernel vanishes at its ends, where the tiny term keeps the logarithm finite.
+    hilbert = 1.5 * near + kernel * np.log(
+        (np.abs(1 + near) + 1e-300) / (np.abs(1 - near) + 1e-300)
+    )
     inverse = 1 / x[far]
     hilbert[far] = inverse * (1 + inverse**2 * (1 / 5 + inverse**2 * 3 / 35))
     return hilbert, np.where(far, 0.0, np.pi * np.maximum(kernel, 0))

@@ -15,7 +15,9 @@ from rmtest.covariance.sample import Sample
 # Weights are those of a Student law with this many degrees of freedom. Unlike 1 / length^2 they
 # are bounded, so rows at the centre do no harm.
 _SOFTENING = 2.0
-_TOLERANCE = 1e-4
+
+#: The squared Mahalanobis lengths of a sample's rows, given its eigensystem to clean.
+Measure = Callable[[Sample, Eigensystem], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,9 @@ class Reweighted:
 
 
 def reweight(
-    values: np.ndarray, clean: Callable[[Sample], Eigensystem], max_iter: int
+    values: np.ndarray, measure: Measure, max_iter: int, tolerance: float = 1e-3
 ) -> Reweighted:
-    """Alternate weighting the rows and measuring them with the matrix that `clean` gives."""
+    """Alternate weighting the rows and measuring their lengths."""
     median = np.median(values, axis=0)
     values = values - median
     spread = np.median(np.abs(values), axis=0)
@@ -45,7 +47,9 @@ def reweight(
     tied = 2 * np.count_nonzero(values, axis=0) <= len(values)
     weights, n_iter, converged = np.ones(len(values)), 0, True
     if not tied.all():
-        weights, n_iter, converged = _iterate(values[:, ~tied] / spread[~tied], clean, max_iter)
+        weights, n_iter, converged = _iterate(
+            values[:, ~tied] / spread[~tied], measure, max_iter, tolerance
+        )
     if not converged:
         warnings.warn(
             f"the row weights did not settle in {max_iter} iterations: raise max_iter",
@@ -61,18 +65,18 @@ def chi2_quantile(probability: float | np.ndarray, dof: float) -> np.ndarray:
 
 
 def _iterate(
-    values: np.ndarray, clean: Callable[[Sample], Eigensystem], max_iter: int
+    values: np.ndarray, measure: Measure, max_iter: int, tolerance: float
 ) -> tuple[np.ndarray, int, bool]:
     dimension = values.shape[1]
     weights = _student_weights(np.einsum("ij,ij->i", values, values), dimension)
     for n_iter in range(1, max_iter + 1):  # noqa: B007
         sample = _scale_rows(values, weights)[1].standardized()
-        system = clean(sample)
+        system = sample.eigensystem()
         if len(system.values) < sample.dof:
             dimension = len(system.values)
         previous = weights
-        weights = _student_weights(system.squared_lengths(sample.rows) / weights, dimension)
-        if converged := bool(np.abs(weights / previous - 1).max() < _TOLERANCE):
+        weights = _student_weights(measure(sample, system) / weights, dimension)
+        if converged := bool(np.abs(weights / previous - 1).max() < tolerance):
             break
     gaussian = chi2_quantile((np.arange(400) + 0.5) / 400, dimension)
     return weights * dimension / np.mean(gaussian / (_SOFTENING + gaussian)), n_iter, converged

@@ -51,15 +51,17 @@ class RobustShrinkage(NonlinearShrinkage):
     (7, True)
     """
 
+    _takes_dask = False
+
     def __init__(self, *, standardize: bool = False, max_iter: int = 200) -> None:
         self.standardize = standardize
         self.max_iter = max_iter
 
     def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
         standardize = check_flag(self.standardize, "standardize")
-        variances = centre(table.values)[1].variances
+        variances = centre(table)[1].variances
         require_variation(variances, table.columns, every=standardize)
-        fit = reweight(table.values, _shrunk, check_count(self.max_iter, "max_iter"))
+        fit = reweight(table.values, _lengths, check_count(self.max_iter, "max_iter"))
         self.weights_ = fit.weights / fit.weights.mean()
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         if standardize:
@@ -69,6 +71,6 @@ class RobustShrinkage(NonlinearShrinkage):
         return fit.location, self._clean(Sample(size * fit.sample.rows, fit.sample.dof))
 
 
-def _shrunk(sample: Sample) -> Eigensystem:
-    system = sample.eigensystem()
-    return system.with_spectrum(shrink_spectrum(system.spectrum(), sample.dof))
+def _lengths(sample: Sample, system: Eigensystem) -> np.ndarray:
+    shrunk = system.with_spectrum(shrink_spectrum(system.spectrum(), sample.dof))
+    return shrunk.squared_lengths(sample.rows)
