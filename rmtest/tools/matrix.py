@@ -17,11 +17,11 @@ _SYMMETRY_TOLERANCE = 1e-5
 class LabelledMatrix:
     """A read-only float64 or complex128 matrix with its labels. NaN marks a missing cell.
 
-    `values` may be a view of the caller's array. `labelled` says whether the labels came
-    from the caller; otherwise they count from 0.
+    `values` may be a view of the caller's array, or a Dask array of any numeric type. `labelled`
+    says whether the labels came from the caller; otherwise they count from 0.
     """
 
-    values: np.ndarray
+    values: Any
     rows: pd.Index
     columns: pd.Index
     labelled: bool
@@ -64,7 +64,10 @@ def as_matrix(
         )
     values = _numeric_values(frame, name).view()
     values.flags.writeable = False
-    if not np.isfinite(values).all():
+    with np.errstate(over="ignore", invalid="ignore"):
+        # One sum clears the common case; it can overflow, so the cells decide.
+        finite = np.isfinite(values.sum()) or np.isfinite(values).all()
+    if not finite:
         infinite = frame.columns[np.isinf(values).any(axis=0)]
         if len(infinite):
             raise ValueError(

@@ -1,0 +1,24 @@
+"""Random-matrix ensembles and realistic null models, for size and power studies."""
+
+from rmtest.simulate.ensembles import (
+    spiked,
+    wigner,
+    wigner_eigenvalues,
+    wishart,
+    wishart_eigenvalues,
+)
+from rmtest.simulate.nulls import NULL_MODELS, NullModel, factor_data, null_data
+from rmtest.simulate.study import rejection_rates
+
+__all__ = [
+    "NULL_MODELS",
+    "NullModel",
+    "factor_data",
+    "null_data",
+    "rejection_rates",
+    "spiked",
+    "wigner",
+    "wigner_eigenvalues",
+    "wishart",
+    "wishart_eigenvalues",
+]

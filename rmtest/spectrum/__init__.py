@@ -1,0 +1,5 @@
+"""Eigenvalues with their sample size, dimension and degrees of freedom."""
+
+from rmtest.spectrum.spectrum import Spectrum
+
+__all__ = ["Spectrum"]

@@ -1,0 +1,278 @@
+"""The rows that a test works on: checked, labelled, and with their column moments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmtest.spectrum.models import is_fitted_model, residuals_and_regressors
+from rmtest.tools.checks import check_choice
+from rmtest.tools.lazy import Parts, as_lazy_matrix, block_spans, load, sweep
+from rmtest.tools.limits import physical_memory, require_square_fits
+from rmtest.tools.linalg import orthonormal, squared, sum_squares, without_rows
+from rmtest.tools.matrix import LabelledMatrix, as_matrix, is_dask, name_some
+
+MISSING = ("observed", "drop", "raise")
+# A Dask array this small is cheaper to load once than to read once for each pass.
+_LOADED_CELLS = 300_000
+_CACHE_CELLS = 400_000
+# Differences this small, relative to a column's level, are rounding.
+_ROUNDING = 8 * np.finfo(float).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Usable rows and columns, in memory or as a Dask array. NaN marks a missing cell.
+
+    `regressors` is an orthonormal basis of what has been regressed out of every column, or None
+    when that is only the mean. `sd` has the divisor ``count - 1``.
+    """
+
+    values: Any
+    rows: pd.Index
+    columns: pd.Index
+    labelled: bool
+    regressors: np.ndarray | None
+    count: np.ndarray
+    mean: np.ndarray
+    sd: np.ndarray
+    n_dropped_rows: int = 0
+    constant_columns: tuple[Any, ...] = ()
+
+    @property
+    def nobs(self) -> int:
+        return len(self.rows)
+
+    @property
+    def nvars(self) -> int:
+        return len(self.columns)
+
+    @property
+    def dof(self) -> int:
+        return self.nobs - (1 if self.regressors is None else self.regressors.shape[1])
+
+    @property
+    def tall(self) -> bool:
+        return self.nobs >= self.nvars
+
+    @property
+    def beta(self) -> int:
+        return 2 if self.values.dtype.kind == "c" else 1
+
+    @property
+    def n_missing(self) -> int:
+        return int(self.nobs * self.nvars - self.count.sum())
+
+    @cached_property
+    def design(self) -> np.ndarray:
+        """An orthonormal basis of the directions that centring or regression has used up."""
+        if self.regressors is not None:
+            return self.regressors
+        return np.full((self.nobs, 1), self.nobs**-0.5)
+
+    def table(self) -> LabelledMatrix:
+        """The values with their labels, as a test takes them."""
+        return LabelledMatrix(self.values, self.rows, self.columns, self.labelled)
+
+    def loaded(self, purpose: str) -> np.ndarray:
+        """All the values in memory, for a `purpose` that cannot work block by block."""
+        needed = 6 * 8 * self.beta * self.nobs * self.nvars
+        if needed > physical_memory():
+            raise MemoryError(
+                f"{purpose} needs all the data in memory, about {needed / 2**30:,.0f} GiB with "
+                "its working copies. Use the default method, or fewer rows or variables"
+            )
+        return load(self.values)
+
+    def standardized(self, purpose: str) -> np.ndarray:
+        """All columns at mean 0 and variance 1, with 0 in the missing cells."""
+        return _standardize(self.loaded(purpose), self.mean, self.sd, self.n_missing > 0)
+
+    def sweep(self, function: Callable[[np.ndarray, slice], Parts]) -> tuple[list, list]:
+        """Visit the raw values in blocks along the longer side."""
+        return sweep(self.values, function, 0 if self.tall else 1)
+
+    def sweep_standardized(
+        self, function: Callable[[np.ndarray, slice, slice], tuple[Sequence, Sequence]]
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Add up ``function(block, rows, columns) -> (by_row, by_column)`` over all blocks.
+
+        Blocks are standardised, and keep NaN in their missing cells.
+        """
+        totals, pieces = self.sweep(
+            partial(_on_standardized, function, self.mean, self.sd, self.tall)
+        )
+        return (pieces, totals) if self.tall else (totals, pieces)
+
+    def notes(self) -> list[str]:
+        """What was done to the input, in sentences."""
+        notes = []
+        if self.regressors is not None:
+            notes.append(
+                f"These are residuals on {self.nobs - self.dof} regressors, which leaves "
+                f"{self.dof} degrees of freedom."
+            )
+        if self.n_missing:
+            share = self.n_missing / (self.nobs * self.nvars)
+            notes.append(
+                f"{self.n_missing:,} cells ({share:.1%}) are missing; every observed cell was used."
+            )
+        if self.n_dropped_rows:
+            notes.append(f"{self.n_dropped_rows:,} rows with missing cells were left out.")
+        if self.constant_columns:
+            notes.append(
+                f"{len(self.constant_columns):,} constant or empty column(s) were left out: "
+                f"{name_some(self.constant_columns)}."
+            )
+        return notes
+
+
+def as_sample(data: Any, missing: str = "observed", exog: Any = None, name: str = "data") -> Sample:
+    """Check `data`, apply the rule for missing cells, and leave out constant columns."""
+    check_choice(missing, "missing", MISSING)
+    if is_fitted_model(data):
+        data, regressors = residuals_and_regressors(data)
+    elif exog is not None:
+        given = as_matrix(exog, "exog", min_columns=1).values
+        regressors = np.column_stack([np.ones(len(given)), given - given.mean(axis=0)])
+    else:
+        regressors = None
+    table = _as_table(data, name)
+    count, mean, sd, gaps_by_row = _moments(table, name)
+    if regressors is not None and len(regressors) != len(table.rows):
+        raise ValueError(f"exog has {len(regressors)} rows but {name} has {len(table.rows)}")
+
+    n_rows, n_columns = table.values.shape
+    if gaps_by_row.any() and missing == "raise":
+        raise ValueError(
+            f"{name} has missing values in column(s) {name_some(table.columns[count < n_rows])}: "
+            'use missing="observed" or missing="drop"'
+        )
+    empty = int((count == 0).sum())
+    kept = gaps_by_row <= empty if missing == "drop" else gaps_by_row < n_columns
+    if kept.sum() < 3:
+        raise ValueError(
+            f"{name} has {int(kept.sum())} usable row(s) under missing={missing!r}; "
+            "at least 3 are needed"
+        )
+    if not kept.all():
+        table = replace(table, values=table.values[kept], rows=table.rows[kept])
+        count, mean, sd, _ = _moments(table, name)
+    level = np.abs(mean)
+    if regressors is not None:
+        regressors = orthonormal(regressors[kept])
+        table, level = _regress(table, regressors, count, name), (level + sd) * 1e2
+        count, mean, sd, _ = _moments(table, name)
+        mean, sd = np.zeros_like(mean), np.hypot(sd, np.abs(mean) * (1 - 1 / count) ** -0.5)
+
+    varies = sd > _ROUNDING * level
+    if varies.sum() < 2:
+        raise ValueError(
+            f"{name} has {int(varies.sum())} column(s) that vary; the others are constant or "
+            f"empty ({name_some(table.columns[~varies])}). At least 2 varying columns are needed"
+        )
+    values = table.values if varies.all() else table.values[:, varies]
+    moments = count[varies], mean[varies], sd[varies]
+    left_out = int((~kept).sum()), tuple(table.columns[~varies])
+    return Sample(
+        values, table.rows, table.columns[varies], table.labelled, regressors, *moments, *left_out
+    )
+
+
+def _as_table(data: Any, name: str) -> LabelledMatrix:
+    shape = getattr(data, "shape", ())
+    if len(shape) == 2 and all(isinstance(side, int) for side in shape):
+        require_square_fits(min(shape))
+    if is_dask(data) or isinstance(data, LabelledMatrix):
+        table = as_lazy_matrix(data, name)
+        require_square_fits(min(table.values.shape))
+        if table.values.size > _LOADED_CELLS and is_dask(table.values):
+            return table
+        table = replace(table, values=load(table.values))
+    else:
+        table = as_matrix(data, name, allow_nan=True)
+    if np.iscomplexobj(table.values) and not np.nan_to_num(table.values.imag).any():
+        return replace(table, values=table.values.real)
+    return table
+
+
+def _regress(
+    table: LabelledMatrix, regressors: np.ndarray, count: np.ndarray, name: str
+) -> LabelledMatrix:
+    n_rows, n_regressors = regressors.shape
+    if (count < n_rows).any():
+        raise ValueError(
+            f'{name} has missing cells, which a regression cannot use: set missing="drop"'
+        )
+    if n_rows - n_regressors < 2:
+        raise ValueError(
+            f"{n_regressors} regressors leave fewer than 2 degrees of freedom in {n_rows} rows"
+        )
+    return replace(table, values=without_rows(table.values, regressors))
+
+
+def _moments(table: LabelledMatrix, name: str) -> tuple[np.ndarray, ...]:
+    """Each column's count, mean and standard deviation, and each row's number of gaps."""
+    values = table.values
+    n_rows, n_columns = values.shape
+    axis = 0 if n_rows >= n_columns else 1
+    spans = None if is_dask(values) else block_spans(values.shape, axis, _CACHE_CELLS)
+    totals, pieces = sweep(values, partial(_block_moments, axis), axis, spans)
+    gaps_by_row = totals[0] if axis else pieces[-1]
+    counts, means, norms = (part.reshape(-1, n_columns) for part in pieces[:3])
+    infinite = ~np.isfinite(norms).all(axis=0)
+    if infinite.any():
+        raise ValueError(
+            f"{name} has infinite values in column(s) {name_some(table.columns[infinite])}: "
+            "correct them, or mark them as missing (NaN)"
+        )
+    count = counts.sum(axis=0)
+    pivot = means[counts.argmax(axis=0), np.arange(n_columns)]
+    mean = pivot + (counts / np.maximum(count, 1) * (means - pivot)).sum(axis=0)
+    norm = np.hypot.reduce(np.hypot(norms, np.sqrt(counts) * np.abs(means - mean)), axis=0)
+    return count, mean, norm / np.sqrt(np.maximum(count - 1, 1)), gaps_by_row
+
+
+def _block_moments(axis: int, block: np.ndarray, span: slice) -> Parts:
+    n_rows, n_columns = block.shape
+    count, gaps = np.full(n_columns, n_rows), np.zeros(n_rows, int)
+    # Measuring from one of the column's own values leaves a constant column exactly at zero.
+    pivot = block[0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        deviation = block - pivot
+        total = np.ones(n_rows) @ deviation
+        if np.isnan(total).any():
+            absent = np.isnan(block)
+            count, gaps = n_rows - absent.sum(axis=0), absent.sum(axis=1)
+            pivot = np.where(count > 0, block[absent.argmin(axis=0), np.arange(n_columns)], 0)
+            deviation = np.where(absent, 0, block - pivot)
+            total = deviation.sum(axis=0)
+        energy, unit = sum_squares(deviation, 0), np.ones(n_columns)
+        extreme = ~((energy > 1e-280) & (energy < 1e280))
+        if extreme.any():
+            unit[extreme] = np.maximum(np.abs(deviation[:, extreme]).max(axis=0), 1e-300)
+            energy[extreme] = sum_squares(deviation[:, extreme] / unit[extreme], 0)
+        offset = total / np.maximum(count, 1)
+        norm = unit * np.sqrt(np.maximum(energy - count * squared(offset / unit), 0))
+        moments = [count, pivot + offset, norm]
+    return ([gaps], moments) if axis else ([], [*moments, gaps])
+
+
+def _standardize(values: np.ndarray, mean: np.ndarray, sd: np.ndarray, fill: bool) -> np.ndarray:
+    standard = values - mean
+    standard /= sd
+    return np.nan_to_num(standard, copy=False) if fill else standard
+
+
+def _on_standardized(
+    function: Any, mean: np.ndarray, sd: np.ndarray, tall: bool, block: np.ndarray, span: slice
+) -> Parts:
+    rows, columns = (span, slice(None)) if tall else (slice(None), span)
+    standard = _standardize(block, mean[columns], sd[columns], fill=False)
+    by_row, by_column = function(standard, rows, columns)
+    return (by_column, by_row) if tall else (by_row, by_column)

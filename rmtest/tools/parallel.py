@@ -1,0 +1,63 @@
+"""Seeded tasks in order, with joblib workers and a progress bar when they pay."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rmtest.tools.checks import Seed
+
+T = TypeVar("T")
+
+_QUIET_SECONDS = 3.0
+
+
+def run_seeded(
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    rng: Seed,
+    n_jobs: int | None = None,
+    progress: str | None = None,
+) -> Iterator[T]:
+    """Yield ``function(generator, *task)`` for each task in order; the caller may stop early.
+
+    Each task has its own stream, so the results do not depend on `n_jobs`. `progress` labels a
+    bar, which appears only in a run that lasts.
+    """
+    root = int(np.random.default_rng(rng).integers(2**63))
+    started, bar = time.monotonic(), None
+    try:
+        for done, result in enumerate(_results(function, tasks, root, n_jobs), 1):
+            if bar is not None:
+                bar.update()
+            elif progress and time.monotonic() - started > _QUIET_SECONDS:
+                from tqdm import tqdm
+
+                bar = tqdm(desc=progress, total=len(tasks), initial=done, leave=False)
+            yield result
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def _results(
+    function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], root: int, n_jobs: int | None
+) -> Iterator[T]:
+    calls = [(function, root, number, task) for number, task in enumerate(tasks)]
+    if n_jobs is None or n_jobs == 1:
+        yield from (_call(*call) for call in calls)
+        return
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    # Work goes out in waves, so that stopping early wastes little.
+    wave = 4 * effective_n_jobs(n_jobs)
+    with Parallel(n_jobs) as parallel:
+        for start in range(0, len(calls), wave):
+            yield from parallel(delayed(_call)(*call) for call in calls[start : start + wave])
+
+
+def _call(function: Callable[..., T], root: int, number: int, task: tuple[Any, ...]) -> T:
+    return function(np.random.default_rng([root, number]), *task)
