@@ -6,6 +6,10 @@ import importlib
 from types import ModuleType
 
 from rmtest.distributions.bulk import marchenko_pastur, semicircle
+from rmtest.distributions.eigenvalues import SpectrumShift, empirical_stieltjes, hoffman_wielandt
+from rmtest.distributions.general import GeneralMarchenkoPastur
+from rmtest.distributions.inverse import estimate_population_spectrum
+from rmtest.distributions.power import SpikePower
 from rmtest.distributions.soft_edge import tracy_widom, tracy_widom_kth
 from rmtest.distributions.spiked import (
     detection_threshold,
@@ -21,8 +25,14 @@ from rmtest.distributions.wishart.laws import (
 )
 
 __all__ = [
+    "GeneralMarchenkoPastur",
+    "SpectrumShift",
+    "SpikePower",
     "detection_threshold",
     "eigenvector_overlap",
+    "empirical_stieltjes",
+    "estimate_population_spectrum",
+    "hoffman_wielandt",
     "marchenko_pastur",
     "population_eigenvalue",
     "precise",

@@ -62,6 +62,30 @@ class Law(stats.rv_continuous):
         shapes, loc, scale = self._parameters(args, kwds)
         return loc + scale * self._apply("isf", _as_real(q), shapes)
 
+    def expect(
+        self,
+        func: Callable | None = None,
+        args: tuple = (),
+        loc: float = 0,
+        scale: float = 1,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+        **kwds: Any,
+    ) -> float:
+        """The mean of `func` over [lb, ub], as in SciPy, with any atom included."""
+        law = self._fixed(*map(float, args))
+        if law is None or not scale > 0:
+            return np.nan
+        lb, ub = -np.inf if lb is None else lb, np.inf if ub is None else ub
+        mass = law.atom if lb <= loc <= ub else 0.0
+        total = mass * (loc if func is None else func(loc)) if mass else 0.0
+        for low, high in (loc + scale * law.bands).clip(lb, ub):
+            if low < high:
+                total += super().expect(func, args, loc, scale, low, high, **kwds)
+                mass += np.subtract(*self.sf([low, high], *args, loc=loc, scale=scale))
+        return total / mass if conditional else total
+
     def _parameters(self, args: tuple, kwds: dict) -> tuple[tuple, Any, Any]:
         shapes, loc, scale = self._parse_args(*args, **kwds)
         if isinstance(loc, _NUMBER) and isinstance(scale, _NUMBER):

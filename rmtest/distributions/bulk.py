@@ -62,18 +62,19 @@ class _MarchenkoPastur(FixedLaw):
     def __init__(self, ratio: float) -> None:
         super().__init__()
         self._ratio, self._nonzero = ratio, _NonzeroPart(ratio)
-        self._atom = max(0.0, (ratio - 1) / ratio)
+        self.atom = max(0.0, (ratio - 1) / ratio)
         self._rest = min(1.0, 1 / ratio)
-        self.lower, self.upper = 0.0 if self._atom else self._nonzero.lower, self._nonzero.upper
+        self.lower, self.upper = 0.0 if self.atom else self._nonzero.lower, self._nonzero.upper
+        self.bands = np.array([[self._nonzero.lower, self.upper]])
         self.moments = (1.0, ratio, math.sqrt(ratio), ratio - 1)
 
     def log_odds(self, x: np.ndarray) -> np.ndarray:
-        if not self._atom:
+        if not self.atom:
             return self._nonzero.log_odds(x)
         return np.where(x < 0, -np.inf, self._log_odds(x))
 
     def _log_odds(self, x: np.ndarray) -> np.ndarray:
-        cdf = self._atom + self._rest * self._nonzero.cdf(x)
+        cdf = self.atom + self._rest * self._nonzero.cdf(x)
         return np.log(cdf / self._rest) - self._nonzero.logsf(x)
 
     def logpdf(self, x: np.ndarray) -> np.ndarray:
@@ -83,12 +84,12 @@ class _MarchenkoPastur(FixedLaw):
         return self._nonzero.logpdf(x) + math.log(self._rest)
 
     def ppf(self, q: np.ndarray) -> np.ndarray:
-        if not self._atom:
+        if not self.atom:
             return self._nonzero.ppf(q)
-        return np.where((q >= 0) & (q <= self._atom), 0.0, self.isf(1 - q))
+        return np.where((q >= 0) & (q <= self.atom), 0.0, self.isf(1 - q))
 
     def isf(self, q: np.ndarray) -> np.ndarray:
-        if not self._atom:
+        if not self.atom:
             return self._nonzero.isf(q)
         return np.where((q >= self._rest) & (q <= 1), 0.0, self._nonzero.isf(q / self._rest))
 
@@ -100,7 +101,7 @@ class _MarchenkoPastur(FixedLaw):
         return special.hyp2f1(1 - order, -order, 2, self._ratio)
 
     def entropy(self) -> float:
-        return math.nan if self._atom else super().entropy()
+        return math.nan if self.atom else super().entropy()
 
 
 class MarchenkoPastur(Law):
@@ -152,32 +153,6 @@ class MarchenkoPastur(Law):
             cancels = abs(shifted + root) < abs(shifted - root)
             value = np.where(cancels, (shifted - root) / (2 * z * ratio), 2 / (shifted + root))
             return (np.where(np.isinf(z), 0, value) / scale)[()]
-
-    def expect(
-        self,
-        func: Any = None,
-        args: tuple = (),
-        loc: float = 0,
-        scale: float = 1,
-        lb: float | None = None,
-        ub: float | None = None,
-        conditional: bool = False,
-        **kwds: Any,
-    ) -> float:
-        """The mean of `func` over [lb, ub], as in SciPy, with the atom at zero."""
-        (ratio,) = args
-        if not ratio > 1:
-            return super().expect(func, args, loc, scale, lb, ub, conditional, **kwds)
-        # The non-zero part is the law for 1 / ratio, stretched by ratio.
-        part = self(1 / ratio, loc, scale * ratio)
-        lb, ub = -np.inf if lb is None else lb, np.inf if ub is None else ub
-        low, high = np.clip([lb, ub], *part.support())
-        total = part.expect(func, low, high, **kwds) / ratio if low < high else 0.0
-        mass = (part.cdf(high) - part.cdf(low)) / ratio
-        if lb <= loc <= ub:
-            total += (1 - 1 / ratio) * (loc if func is None else func(loc))
-            mass += 1 - 1 / ratio
-        return total / mass if conditional else total
 
 
 class Semicircle(Law):

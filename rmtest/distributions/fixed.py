@@ -28,9 +28,16 @@ class FixedLaw(ABC):
 
     lower, upper = -math.inf, math.inf
     centre, width = 0.0, 1.0
+    #: The probability of exactly zero.
+    atom = 0.0
 
     def __init__(self) -> None:
         self._cached_root = functools.lru_cache(maxsize=64)(self._root)
+
+    @functools.cached_property
+    def bands(self) -> np.ndarray:
+        """The intervals on which the density is positive, a row each."""
+        return np.array([[self.lower, self.upper]])
 
     @abstractmethod
     def _log_odds(self, x: np.ndarray) -> np.ndarray:

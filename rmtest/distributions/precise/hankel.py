@@ -5,7 +5,7 @@ These matrices are badly conditioned, so the caller sets a generous working prec
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
 
 import numpy as np
 from mpmath import mp, mpf
@@ -13,10 +13,14 @@ from mpmath import mp, mpf
 
 def chance_between(lower: float, upper: float, nobs: int, nvars: int, beta: int) -> mpf:
     """The probability that every non-zero eigenvalue lies between `lower` and `upper`."""
-    count, excess = min(nobs, nvars), abs(nobs - nvars)
-    volume: Callable[..., mpf] = _real_volume if beta == 1 else _complex_volume
-    part = volume(mpf(lower), mpf(upper), count, excess)
-    return part / volume(mpf(0), mp.inf, count, excess)
+    shape = min(nobs, nvars), abs(nobs - nvars), beta, mp.prec
+    return _volume(mpf(lower), mpf(upper), *shape) / _volume(mpf(0), mp.inf, *shape)
+
+
+@functools.lru_cache(maxsize=8)
+def _volume(lower: mpf, upper: mpf, count: int, excess: int, beta: int, bits: int) -> mpf:
+    with mp.workprec(bits):
+        return (_real_volume if beta == 1 else _complex_volume)(lower, upper, count, excess)
 
 
 def _gamma_integrals(first: mpf, count: int, lower: mpf, upper: mpf) -> list[mpf]:

@@ -132,7 +132,7 @@ class WishartMaxShare(_Share):
     --------
     >>> from rmtest.distributions import wishart_max_share
     >>> print(f"{wishart_max_share.isf(0.05, 100, 10, 1):.3f}")
-    0.177
+    0.176
     """
 
     _largest = True

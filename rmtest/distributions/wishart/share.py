@@ -19,6 +19,8 @@ from rmtest.distributions.wishart.shape import Extreme
 
 # A share needs the eigenvalue's density at a hundred points, so it turns asymptotic sooner.
 _EXACT_LIMIT = 40
+# With few eigenvalues the saddlepoint is off by a few per cent, which the exact mean corrects.
+_RECENTRE_LIMIT = 8
 _SUBDIVISIONS = 32
 # The far tail's log-odds are shrunk by this fraction, which outweighs the saddlepoint's error.
 _MARGIN, _MARGIN_ONSET = 0.004, 4.0
@@ -67,8 +69,12 @@ class SaddlepointShareLaw(FixedLaw):
         super().__init__()
         self._shape = shape
         self.lower, self.upper = _support(shape)
-        z, log_density = self._extend(*self._saddlepoints())
+        eigenvalue = extreme_law(shape, _EXACT_LIMIT)
+        z, log_density = self._extend(*self._saddlepoints(eigenvalue))
         log_odds, log_slope = _integrate(z, log_density)
+        if shape.short <= _RECENTRE_LIMIT:
+            mean = eigenvalue.moments[0] / (shape.long * shape.short)
+            log_odds += self._shift_to_mean(z, log_odds, mean)
         depth = shape.outward * log_odds - _MARGIN_ONSET
         log_odds -= shape.outward * _MARGIN * np.logaddexp(0, depth)
         slope = np.exp(log_slope) * (1 - _MARGIN * special.expit(depth))
@@ -87,10 +93,15 @@ class SaddlepointShareLaw(FixedLaw):
         log_slope = np.log(self._curve(below - above, 1) * (self.upper - self.lower))
         return density_from_log_odds(self._curve(below - above), log_slope - below - above)
 
-    def _saddlepoints(self) -> tuple[np.ndarray, np.ndarray]:
+    def _shift_to_mean(self, z: np.ndarray, log_odds: np.ndarray, mean: float) -> float:
+        """The shift of the log-odds that gives the law its exact mean, by one Newton step."""
+        u, cdf = self._from_line(z), special.expit(log_odds)
+        excess = u @ np.gradient(cdf) - mean
+        return excess / np.trapezoid(cdf * (1 - cdf), u)
+
+    def _saddlepoints(self, law: FixedLaw) -> tuple[np.ndarray, np.ndarray]:
         """Points z and their log-density, up to a constant: one for each eigenvalue in a grid."""
         shape, count = self._shape, self._shape.short
-        law = extreme_law(shape, _EXACT_LIMIT)
         inward = _ladder(law.width, min(12 * law.width, 2.5 if shape.largest else 6))
         outward = _ladder(law.width, math.log(100 * count) if shape.largest else 12)
         offsets = np.sort(shape.outward * np.r_[-inward[1:], outward])
