@@ -92,9 +92,12 @@ def _hold_out(values: np.ndarray, rule: Rule, weights: np.ndarray, fold_of: np.n
     fitted = centred @ weights
     returns, squares = np.empty_like(fitted), np.empty_like(fitted)
     training_variance, jackknife = np.zeros(weights.shape[1]), 0.0
+    # Without the only row in which an asset moves there is no fit, so that row always stays.
+    moves = values != np.median(values, axis=0)
+    needed = moves[:, moves.sum(axis=0) == 1].any(axis=1)
     for fold in range(folds):
         held = fold_of == fold
-        fold_weights = rule(~held)
+        fold_weights = rule(~held | needed)
         portfolio = centred @ fold_weights
         training = portfolio[~held]
         returns[held] = portfolio[held] + mean @ fold_weights

@@ -46,8 +46,10 @@ def _price_like(values: np.ndarray) -> np.ndarray:
     # Von Neumann's autocorrelation: 0 +- 1/sqrt(n) for returns, about 1 - 5/n for prices.
     persistence = 1 - np.mean(np.diff(values, axis=0) ** 2, axis=0) / variance / 2
     chance = nobs**-0.5
-    # Many columns together are evidence even in a short sample, unless they move as one.
     strict = min(0.9, max(0.6, 2.5 * chance))
+    # Positive columns at widely different levels need little more evidence, even in a few rows.
+    if values.min() > 0 and values.mean(axis=0).var() > 9 * np.median(variance):
+        strict = 0.3
     threshold = np.where(values.min(axis=0) > 0, strict, max(0.8, min(0.95, 4 * chance)))
     wandering = persistence > threshold
     if wandering.mean() > 0.5:

@@ -113,10 +113,9 @@ def solve_quadratic(
     -------
     QuadraticSolution
 
-    References
-    ----------
-    Kondor and Varga-Haszonits (2008), "Divergent estimation error in portfolio optimization
-    and in linear regression", European Physical Journal B 64.
+    See Also
+    --------
+    estimation_error : The law of q0, and its source.
 
     Examples
     --------

@@ -111,6 +111,9 @@ def test_awkward_but_valid_returns():
     late = draw(100, 5)
     late[:92, 0] = 0
     assert np.isfinite(MinimumVariance(late).fit().predicted_risk)
+    late[93:, 0] = 0
+    once = MinimumVariance(late, SampleCovariance()).fit()
+    assert once.in_sample_risk < once.predicted_risk < 1.5 * once.in_sample_risk
     with_rate = draw(200, 5)
     with_rate[:, 0] = 0.3 + 0.1 * np.sin(np.arange(200) / 30)
     assert MinimumVariance(with_rate, Own()).fit().weights[0] > 0.9
@@ -121,7 +124,7 @@ def test_prices_are_refused(function):
     prices = load_sp500_dataset()
     one_column = prices.pct_change().assign(KO=prices.KO)[-300:]
     demeaned_logs = np.log(prices[-300:] / prices[-300:].mean())
-    for levels in (prices[-300:], prices[-30:], demeaned_logs, one_column):
+    for levels in (prices[-300:], prices[-12:], demeaned_logs, one_column):
         with pytest.raises(ValueError, match="look like prices"):
             function(levels)
 
