@@ -2,6 +2,7 @@
 
 The largest eigenvalue comes from Painleve II, and the k-th largest from Fredholm determinants.
 Nothing is written unless the two routes agree to 30 digits and every series has converged.
+Values are cached in validation/cache/tables: delete it after changing either route.
 """
 
 from __future__ import annotations
@@ -76,7 +77,7 @@ def law_arrays(name, nodes, odds, slopes, to_coefficients):
         dtype=float,
     )
     remainder = abs(pieces[..., -2:]).max()
-    if remainder > (1e-14 if name.endswith("_k1") else 2e-11):
+    if remainder > 1e-15:
         raise SystemExit(f"{name}: the series stop at {remainder:.1e}; add breaks or degree")
     print(f"{name}: last Chebyshev terms {remainder:.1e}")
     return {

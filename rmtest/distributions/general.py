@@ -145,7 +145,7 @@ class _SampleLaw(FixedLaw):
     def _solve(self, increasing: Callable, targets: np.ndarray) -> np.ndarray:
         """The real part of u at which a function of it meets each target, or the nearer end."""
         ends = self._spans[[0, -1], [0, 1]] + 1e-9 * self._values[[0, -1]] * [-1, 1]
-        grid = np.unique(np.r_[ends, self._spans.ravel(), np.linspace(*ends, 17)])
+        grid = np.unique(np.r_[ends, self._spans.ravel(), np.linspace(ends[0], ends[1], 17)])
         levels = np.maximum.accumulate(increasing(grid))
         cell = np.searchsorted(levels, targets).clip(1, grid.size - 1)
         found = elementwise.find_root(
@@ -211,7 +211,7 @@ class GeneralMarchenkoPastur(Law):
     def __reduce__(self) -> tuple:
         return functools.partial(type(self), **self._arguments), ()
 
-    def _fixed(self) -> FixedLaw:
+    def _fixed(self) -> FixedLaw:  # type: ignore[override]
         return self._law
 
     def _updated_ctor_param(self) -> dict[str, Any]:

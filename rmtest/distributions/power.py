@@ -98,7 +98,7 @@ class SpikePower:
             check_between(spike, "spike", 1)
 
         @functools.cache
-        def surplus(value: float) -> float:
+        def surplus(value: Any) -> float:
             return self._power(**given | {name: value}) - target
 
         if name == "nobs":

@@ -18,13 +18,16 @@ RIGHT_POWERS = (1.5, 0.0, -1.5, -3.0, -4.5, -6.0)
 
 # The Chebyshev pieces are re-expanded as quartics on this many cells a unit, for speed.
 _CELLS, _DEGREE = 128, 4
+# From this many points on, a finer table of the upper tail itself repays its making.
+_MANY, _SF_CELLS = 100_000, 1024
 
 
 class TabulatedLaw(FixedLaw):
     """Chebyshev pieces for the log-odds and the logarithm of their slope, and tail series."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, beta: int, k: int) -> None:
         super().__init__()
+        name, self._is_largest = table_name(beta, k), k == 1
         with (resources.files(__package__) / TABLE_FILE).open("rb") as file, np.load(file) as data:
             self._breaks = data["breaks"]
             self._odds_pieces, self._slope_pieces = data[f"{name}_pieces"]
@@ -51,7 +54,31 @@ class TabulatedLaw(FixedLaw):
         return blockwise(lambda block: _chance_against(-self.log_odds(block)), x)
 
     def sf(self, x: np.ndarray) -> np.ndarray:
-        return blockwise(lambda block: _chance_against(self.log_odds(block)), x)
+        if x.size >= _MANY and self._is_largest:
+            return blockwise(self._sf_directly, x)
+        return blockwise(self._sf_from_odds, x)
+
+    def _sf_from_odds(self, x: np.ndarray) -> np.ndarray:
+        return _chance_against(self.log_odds(x))
+
+    def _sf_directly(self, x: np.ndarray) -> np.ndarray:
+        """From quartics for the tail itself, which spare the exponential."""
+        quartics, start, end = self._sf_quartics
+        if not x.max() <= end:
+            return self._sf_from_odds(x)
+        return np.minimum(_piecewise(quartics, np.maximum(x, start), start, _SF_CELLS), 1)
+
+    @functools.cached_property
+    def _sf_quartics(self) -> tuple[np.ndarray, float, float]:
+        """Coefficients, from where the tail rounds to 1 to where it is about 1e-50."""
+        start, end = self._start + np.searchsorted(self._odds[0], [-38, 115]) / _CELLS
+        nodes = chebyshev.chebpts1(_DEGREE + 1) / 2
+        points = (np.arange(start * _SF_CELLS, end * _SF_CELLS + 1) + nodes[:, None]) / _SF_CELLS
+        values = blockwise(self._sf_from_odds, points.ravel()).reshape(points.shape)
+        middle = values[_DEGREE // 2]
+        quartics = np.linalg.inv(np.vander(nodes, increasing=True)) @ (values - middle)
+        quartics[0] = middle
+        return quartics, start, end
 
     def _log_odds(self, x: np.ndarray) -> np.ndarray:
         return self._evaluate(self._odds, x, slope=False)
@@ -64,14 +91,7 @@ class TabulatedLaw(FixedLaw):
         return self._evaluate(self._slope, x, slope=True)
 
     def _evaluate(self, quartics: np.ndarray, x: np.ndarray, slope: bool) -> np.ndarray:
-        offset = x.clip(self._start, self._end) * _CELLS
-        nearest = np.rint(offset)
-        offset -= nearest
-        cell = nearest.astype(np.intp) - int(self._start * _CELLS)
-        result = quartics[-1].take(cell, mode="wrap")
-        for terms in quartics[-2::-1]:
-            result *= offset
-            result += terms.take(cell, mode="wrap")
+        result = _piecewise(quartics, x.clip(self._start, self._end), self._start, _CELLS)
         for beyond, powers, terms in (
             (x < self._start, LEFT_POWERS, self._left),
             (x > self._end, RIGHT_POWERS, self._right),
@@ -99,11 +119,25 @@ class TabulatedLaw(FixedLaw):
 @functools.cache
 def tabulated(beta: int, k: int = 1) -> TabulatedLaw:
     """The Tracy-Widom law of the k-th largest eigenvalue."""
-    return TabulatedLaw(table_name(beta, k))
+    return TabulatedLaw(beta, k)
 
 
 def table_name(beta: int, k: int) -> str:
     return f"beta{beta}_k{k}"
+
+
+def _piecewise(terms: np.ndarray, x: np.ndarray, start: float, cells: int) -> np.ndarray:
+    """Evaluate polynomials centred on a grid from `start`, with `cells` to a unit."""
+    offset = x * cells
+    nearest = np.rint(offset)
+    offset -= nearest
+    nearest -= start * cells
+    cell = nearest.astype(np.intp)
+    result = terms[-1].take(cell, mode="wrap")
+    for row in terms[-2::-1]:
+        result *= offset
+        result += row.take(cell, mode="wrap")
+    return result
 
 
 def _chance_against(log_odds: np.ndarray) -> np.ndarray:

@@ -103,6 +103,7 @@ def test_general_law_with_a_singular_population():
     law = GeneralMarchenkoPastur([0, 1], 0.8, weights=[3, 1])
     x = np.array([0, 0.1, 1, 2])
     assert_allclose(law.sf(x), marchenko_pastur.sf(x, 0.2) / 4)
+    assert law.ppf(0.7) == 0 and np.isnan(law.entropy())
 
 
 def test_general_law_over_twelve_orders_of_magnitude():

@@ -66,10 +66,13 @@ def test_quantiles_invert_both_tails(exponent, beta):
     assert_allclose(tracy_widom.cdf(tracy_widom.ppf(q, beta), beta), q, rtol=5e-12)
 
 
-def test_one_point_and_many_agree():
-    s = np.random.default_rng(0).uniform(-25, 105, 30000)
-    many = tracy_widom.sf(s, 1)
-    assert_allclose([tracy_widom.sf(x, 1) for x in s[::300]], many[::300], rtol=1e-15)
+@pytest.mark.parametrize("beta", [1, 2, 4])
+def test_one_point_and_many_agree(beta):
+    s = np.r_[np.nan, -np.inf, np.inf, np.linspace(-25, 105, 200_001)]
+    many = tracy_widom.sf(s, beta)
+    assert np.nanmax(many) == 1
+    assert_allclose(many, np.exp(tracy_widom.logsf(s, beta)), rtol=5e-13, atol=1e-307)
+    assert_allclose([tracy_widom.sf(x, beta) for x in s[::999]], many[::999], 5e-13, 1e-307)
 
 
 def test_kth_reference_values(reference):

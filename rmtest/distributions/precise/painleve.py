@@ -86,7 +86,8 @@ def _airy_tail(s: mpf, airy: mpf, slope: mpf) -> mpf:
 
 def _taylor_series(s: mpf, state: _State) -> list[list[mpf]]:
     """Taylor coefficients about `s` of each field of the state, from q'' = s q + 2 q^3."""
-    q, square = [state.q, state.slope], []
+    q = [state.q, state.slope]
+    square: list[mpf] = []
     negligible = mp.eps * abs(state.q)
     while len(q) < 8 or max(map(abs, q[-3:])) * mpf(_STEP) ** (len(q) - 3) > negligible:
         order = len(square)
