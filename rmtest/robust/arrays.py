@@ -11,30 +11,32 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
+from rmtest.robust.blocks import RowBlocks
 from rmtest.robust.median_of_means import geometric_median_weights
 
 #: The median of |N(0, 1)|, and of the modulus of a complex normal variable of variance 1.
 _REAL_MEDIAN, _COMPLEX_MEDIAN = special.ndtri(0.75), np.sqrt(np.log(2))
 
 
-def median_of_means_factor(rows: np.ndarray, block_size: int = 4) -> np.ndarray:
+def median_of_means_factor(rows: np.ndarray, block_size: int | None = None) -> np.ndarray:
     """The rows, weighted so that their cross-products give `median_of_means_matrix`."""
     nobs, nvars = rows.shape
-    stacked, sizes = _deal(rows, block_size)
+    stacked, sizes = _deal(rows, block_size or max(4, nobs // 50))
     depth, count = stacked.shape[:2]
-    if count * nvars**2 + count**2 * nvars**2 // 16 < nobs**2 * (1 + nvars // 16):
+    # Comparing two blocks costs p^2 through their matrices, and depth^2 p through their rows.
+    if nvars <= depth**2:
         flat = (stacked.conj().transpose(1, 2, 0) @ stacked.transpose(1, 0, 2)).reshape(count, -1)
         products = (flat @ flat.conj().T).real
     else:
-        flat = stacked.reshape(-1, nvars)
-        squares = np.abs(flat @ flat.conj().T) ** 2
-        products = squares.reshape(depth, count, depth, count).sum(axis=(0, 2))
+        products = RowBlocks(rows, np.arange(nobs) % count, count).inner_products(1.0)
     weights = geometric_median_weights(products / np.outer(sizes, sizes), tolerance=1e-6)
     return rows * np.resize(np.sqrt(weights / sizes), nobs)[:, None]
 
 
-def median_of_means_matrix(rows: np.ndarray, block_size: int = 4) -> np.ndarray:
+def median_of_means_matrix(rows: np.ndarray, block_size: int | None = None) -> np.ndarray:
     """The geometric median, in Frobenius norm, of the blocks' mean cross-products.
+
+    By default there are about 50 blocks, of at least 4 rows.
 
     Examples
     --------

@@ -133,7 +133,7 @@ class VotingBody(CovarianceEstimator):
                 raise ValueError("give either eta, or n_blocks and block_size, and not both")
             given = self._count_for_eta(self.eta, nobs, nvars)
         count = given or self._default_count(nobs, nvars)
-        summarise = self._summariser(nobs, by_default=not given)
+        summarise = self._summariser(nobs, nvars, by_default=not given)
         part = split_rows(table, summarise, count, not given, self.rng)
         require_variation(part.diagonals.mean(axis=0), table.columns, every=False)
         self.n_blocks_, self.n_deals_ = len(part.blocks), part.n_deals
@@ -155,7 +155,7 @@ class VotingBody(CovarianceEstimator):
     def _default_count(self, nobs: int, nvars: int) -> int:
         raise NotImplementedError
 
-    def _summariser(self, nobs: int, by_default: bool) -> Summariser:
+    def _summariser(self, nobs: int, nvars: int, by_default: bool) -> Summariser:
         return block_covariances
 
 
@@ -165,8 +165,8 @@ class SlabBody(VotingBody):
     Each block is reduced to one weighted sum Z, and votes for v when ``|Z @ v|`` is at most the
     median of ``|N(0, 1)|``. Blocks are small and many, so it bears more wild rows than
     `EllipsoidBody`, and is less precise. The default block has about sqrt(n) / 6 rows, and at
-    least 4. Where it has 12 or more, the rows are by default dealt several times and the votes
-    pooled. See `VotingBody` for the options and methods.
+    least 4; by default the rows are dealt several times, and the votes pooled.
+    See `VotingBody` for the options and methods.
 
     References
     ----------
@@ -188,8 +188,10 @@ class SlabBody(VotingBody):
     def _default_count(self, nobs: int, nvars: int) -> int:
         return odd_count(min(6 * np.sqrt(nobs), nobs / 4))
 
-    def _summariser(self, nobs: int, by_default: bool) -> Summariser:
-        return partial(block_contrasts, votes=min(20 * np.sqrt(nobs), nobs / 4) * by_default)
+    def _summariser(self, nobs: int, nvars: int, by_default: bool) -> Summariser:
+        # The sums take no more room than a quarter of the data, unless that is very little.
+        votes = min(20 * np.sqrt(nobs), max(nobs / 4, 2**20 / nvars))
+        return partial(block_contrasts, votes=votes if by_default else 0)
 
 
 class EllipsoidBody(VotingBody):

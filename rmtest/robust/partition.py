@@ -44,7 +44,7 @@ class Partition:
 
     def flat_share(self) -> np.ndarray:
         """For each column that varies at all, the share of blocks in which it does not."""
-        flat = self.diagonals[: len(self.means)] <= 1e-12 * self.means**2
+        flat = self.diagonals <= 1e-12 * np.median(self.means**2, axis=0)
         return np.where(flat.all(axis=0), 0.0, flat.mean(axis=0))
 
 

@@ -105,14 +105,23 @@ class Gauge:
 
 
 def _fit_quadratic_form(directions: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    count, rank = directions.shape
+    rank, level = directions.shape[1], variances.mean()
+    held = len(directions) // 5
+    fitting = directions[held:]
     forms = LinearOperator(
-        (count, rank**2),
-        matvec=lambda m: np.einsum("ij,ij->i", directions @ m.reshape(rank, rank), directions),
-        rmatvec=lambda residuals: ((directions.T * residuals) @ directions).ravel(),
+        (len(fitting), rank**2),
+        matvec=lambda entries: _forms(entries.reshape(rank, rank), fitting),
+        rmatvec=lambda residuals: ((fitting.T * residuals) @ fitting).ravel(),
         dtype=float,
     )
-    level = variances.mean()
-    # Damping matters only when there are about as many unknowns as directions.
-    change = lsqr(forms, variances - level, damp=0.5, atol=1e-10, btol=1e-10, iter_lim=30)[0]
-    return level * np.eye(rank) + change.reshape(rank, rank)
+    entries = lsqr(forms, variances[held:] - level, atol=1e-10, btol=1e-10, iter_lim=10)[0]
+    change = entries.reshape(rank, rank)
+    # In many dimensions the fit follows its own directions too closely. Held-out ones say how
+    # much of the change is real.
+    predicted = _forms(change, directions[:held])
+    gain, size = predicted @ (variances[:held] - level), predicted @ predicted
+    return level * np.eye(rank) + (np.clip(gain / size, 0, 1) if size else 0) * change
+
+
+def _forms(matrix: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", directions @ matrix, directions)

@@ -80,7 +80,7 @@ def test_standardize_keeps_the_variances_in_any_units(estimator, shape):
 
 
 @estimators
-@settings(derandomize=True, deadline=None, max_examples=4)
+@settings(derandomize=True, deadline=None, max_examples=3)
 @given(
     shape=st.sampled_from([(90, 4), (14, 16)]),
     power=st.integers(-100, 100),

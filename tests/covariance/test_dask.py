@@ -44,7 +44,9 @@ def test_dask_agrees_with_memory(estimator, shape, dtype):
         )
 
 
-@pytest.mark.parametrize("estimator", [ESTIMATORS[i] for i in (0, 3, 4)], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [ESTIMATORS[1], ESTIMATORS[3], robust.SlabBody(block_size=75)], ids=repr
+)
 def test_tall_data_is_never_whole_in_memory(estimator):
     data = da.ones((200_000, 80), chunks=(12_500, 80)).map_blocks(
         lambda block, block_id: np.random.default_rng(block_id).random(block.shape), dtype=float

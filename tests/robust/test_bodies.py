@@ -118,7 +118,7 @@ def test_the_nearest_matrix_resists_outliers_and_fits_the_set(Body):
 
 
 @bodies
-@pytest.mark.parametrize("shape", [(200, 30), (24, 40)])
+@pytest.mark.parametrize("shape", [(200, 30), (24, 40), (90, 100)])
 def test_the_nearest_matrix_is_positive_semi_definite_with_a_fair_trace(Body, shape):
     values = np.linalg.eigvalsh(
         Body().fit(draw("gaussian", np.random.default_rng(0), shape)).covariance_

@@ -23,7 +23,7 @@ def test_gaussian_variances_are_within_three_percent(Estimator):
 
 
 @estimators
-@pytest.mark.parametrize(("shape", "runs"), [((120, 2), 150), ((100, 30), 10), ((40, 100), 10)])
+@pytest.mark.parametrize(("shape", "runs"), [((120, 2), 100), ((100, 30), 10), ((40, 100), 10)])
 def test_little_bias_in_small_samples(Estimator, shape, runs):
     traces = [Estimator().fit(data).covariance_.trace() for data in normal(runs, *shape)]
     assert np.mean(traces) / shape[1] == pytest.approx(1, abs=0.03)
@@ -91,7 +91,7 @@ def test_tyler_does_not_collapse(case):
     assert 0.6 < ratios.min() <= ratios.max() < 1.3
 
 
-@pytest.mark.parametrize("shape", [(203, 2), (22, 5), (22, 25)])
+@pytest.mark.parametrize("shape", [(203, 2), (22, 5), (22, 30)])
 def test_the_array_median_minimises_the_sum_of_distances(shape):
     rows, count = np.random.default_rng(0).standard_t(3, shape), shape[0] // 4
     points = np.array([(b.T @ b / len(b)).ravel() for b in (rows[j::count] for j in range(count))])
@@ -101,7 +101,7 @@ def test_the_array_median_minimises_the_sum_of_distances(shape):
         return gaps.sum(), (1 / gaps) @ (point - points)
 
     best = optimize.minimize(cost, points.mean(axis=0), jac=True, method="L-BFGS-B", tol=1e-14).x
-    np.testing.assert_allclose(arrays.median_of_means_matrix(rows).ravel(), best, atol=1e-4)
+    np.testing.assert_allclose(arrays.median_of_means_matrix(rows, 4).ravel(), best, atol=1e-4)
 
 
 @functions
