@@ -1,3 +1,36 @@
 """Random-matrix hypothesis tests: is this structure in my data real, or is it noise?"""
 
+import importlib
+from types import ModuleType
+
+from rmtest.inference import (
+    IndependenceTest,
+    MarchenkoPasturTest,
+    SphericityTest,
+    SpikeTest,
+    StabilityTest,
+    TracyWidomTest,
+    WignerTest,
+)
+from rmtest.spectrum import Spectrum
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "IndependenceTest",
+    "MarchenkoPasturTest",
+    "Spectrum",
+    "SphericityTest",
+    "SpikeTest",
+    "StabilityTest",
+    "TracyWidomTest",
+    "WignerTest",
+]
+
+_LOADED_ON_USE = ("compat", "covariance", "graphics", "io", "regression", "reporting", "risk")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _LOADED_ON_USE:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -85,7 +85,7 @@ class Spectrum:
         sample = as_sample(data, missing, exog)
         if isinstance(sample.values, np.ndarray):
             sample = replace(sample, values=read_only(sample.values))
-        return cls._from_sample(sample)
+        return cls.of(sample)
 
     @classmethod
     def from_covariance(cls, matrix: Any, nobs: int, *, ddof: int = 1) -> Spectrum:
@@ -183,7 +183,8 @@ class Spectrum:
         )
 
     @classmethod
-    def _from_sample(cls, sample: Sample) -> Spectrum:
+    def of(cls, sample: Sample) -> Spectrum:
+        """The spectrum of rows that have already been checked."""
         return cls(
             *(sample.nobs, sample.nvars, sample.dof, sample.beta, sample.columns, sample),
             _constant_columns=sample.constant_columns,
@@ -277,16 +278,41 @@ class Spectrum:
         assert self._correlation is not None
         return self._correlation * (1 if standardize else np.outer(relative, relative))
 
-    def correlation(self) -> np.ndarray:
-        """The p x p correlation matrix; pairwise where cells are missing."""
+    def correlation(self, pairwise: bool = False) -> np.ndarray:
+        """The p x p correlation matrix.
+
+        Missing cells count as the mean; or in a tall table, with `pairwise`, each pair of
+        columns uses the rows that it has, as in pandas and R.
+        """
         sample = self.sample
-        if sample is None or (sample.tall and not sample.n_missing):
+        if sample is None or (sample.tall and not (pairwise and sample.n_missing)):
             return self.gram(standardize=True)
         if sample.tall:
             return self.cached("pairwise", lambda: products.pairwise_correlation(sample))
         require_square_fits(self.nvars)
         standard = sample.standardized("the correlation matrix") / np.sqrt(sample.count - 1)
         return standard.conj().T @ standard
+
+    def subset(self, columns: pd.Index, left_out: tuple[Any, ...]) -> Spectrum:
+        """The spectrum of these variables, in this order, with `left_out` counted as constant."""
+        at, sample = self.columns.get_indexer(columns), self.sample
+        if sample is not None:
+            moments = {name: getattr(sample, name)[at] for name in ("count", "mean", "sd")}
+            values = sample.values[:, at]
+            return self.of(
+                replace(
+                    sample, values=values, columns=columns, constant_columns=left_out, **moments
+                )
+            )
+        return replace(
+            self,
+            nvars=len(at),
+            columns=columns,
+            _correlation=self.correlation()[np.ix_(at, at)],
+            _sd=self.sd[at],
+            _constant_columns=left_out,
+            _cache={},
+        )
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something from this spectrum once, however many tests ask for it."""
@@ -309,12 +335,12 @@ class Spectrum:
 def as_spectrum(data: Any, missing: str = "observed", name: str = "data") -> Spectrum:
     """`data` itself if it is a Spectrum; otherwise its spectrum, without copying the rows."""
     if not isinstance(data, Spectrum):
-        return Spectrum._from_sample(as_sample(data, missing, name=name))
+        return Spectrum.of(as_sample(data, missing, name=name))
     sample = data.sample
     if check_choice(missing, "missing", MISSING) == "observed" or not (sample and sample.n_missing):
         return data
     again = as_sample(sample.table(), missing, name=name)
-    return Spectrum._from_sample(
+    return Spectrum.of(
         replace(
             again,
             n_dropped_rows=again.n_dropped_rows + sample.n_dropped_rows,

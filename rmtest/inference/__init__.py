@@ -1,0 +1,31 @@
+"""The hypothesis tests and their results."""
+
+from rmtest.inference.independence import IndependenceResult, IndependenceTest
+from rmtest.inference.marchenko_pastur import MarchenkoPasturResult, MarchenkoPasturTest
+from rmtest.inference.noise import Treatment
+from rmtest.inference.result import HypothesisResult
+from rmtest.inference.sphericity import SphericityResult, SphericityTest
+from rmtest.inference.spikes.counting import SpikeTest
+from rmtest.inference.spikes.result import SpikeResult
+from rmtest.inference.stability import StabilityResult, StabilityTest
+from rmtest.inference.tracy_widom import TracyWidomResult, TracyWidomTest
+from rmtest.inference.wigner import WignerResult, WignerTest
+
+__all__ = [
+    "HypothesisResult",
+    "IndependenceResult",
+    "IndependenceTest",
+    "MarchenkoPasturResult",
+    "MarchenkoPasturTest",
+    "SphericityResult",
+    "SphericityTest",
+    "SpikeResult",
+    "SpikeTest",
+    "StabilityResult",
+    "StabilityTest",
+    "TracyWidomResult",
+    "TracyWidomTest",
+    "Treatment",
+    "WignerResult",
+    "WignerTest",
+]

@@ -1,0 +1,149 @@
+"""The options that the tests share."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
+
+from rmtest.inference.calibration import Resampling
+from rmtest.inference.noise import Noise, Plan, Treatment, has_fixed_row_sums, noise_of
+from rmtest.inference.noise.markers import looks_like_linked_markers, markers_as_rows
+from rmtest.spectrum import Spectrum
+from rmtest.spectrum.sample import MISSING, Sample
+from rmtest.spectrum.spectrum import as_spectrum
+from rmtest.tools.checks import DEFAULT_SEED, Seed, check_between, check_choice, check_flag
+
+GAUSSIAN_ROWS = (
+    "This method assumes independent Gaussian rows. Heavy tails, outlying rows or memory would "
+    "make its p-value too small."
+)
+EQUAL_VARIANCES = "It also assumes that the variables have equal noise variances."
+NO_ROWS = "Without the rows, the robust method cannot run: pass the data if you have it."
+
+SHARED_OPTIONS = """missing : {"observed", "drop", "raise"}
+        Use every observed cell, keep complete rows only, or refuse missing cells.
+    ordered : bool
+        False says that the order of the rows means nothing, so that no memory is looked for.
+    n_resamples : int, optional
+        Draws from a simulated null law. By default there are 32 to 999, as many as the
+        p-value needs.
+    rng : int or Generator
+        The default is a fixed seed, so the same call gives the same result.
+    n_jobs : int, optional
+        joblib workers for the draws. The result is the same for any number.
+    progress : bool
+        Show a bar once resampling has run for a few seconds."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeededTest:
+    """A test that may simulate its null law. Nothing is computed until `fit`."""
+
+    _: KW_ONLY
+    n_resamples: int | None = None
+    rng: Seed = DEFAULT_SEED
+    n_jobs: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        self._resampling()
+
+    def __init_subclass__(cls) -> None:
+        if cls.__doc__:
+            cls.__doc__ = cls.__doc__.replace("{shared options}", SHARED_OPTIONS)
+
+    def _resampling(self) -> Resampling:
+        return Resampling(self.n_resamples, self.rng, self.n_jobs, self.progress)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DataTest(SeededTest):
+    """A test of one table."""
+
+    methods: ClassVar[tuple[str, ...]]
+
+    data: Any
+    _: KW_ONLY
+    method: str = "robust"
+    missing: str = "observed"
+    ordered: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice(self.method, "method", self.methods)
+        check_choice(self.missing, "missing", MISSING)
+        check_flag(self.ordered, "ordered")
+
+    def _spectrum(self) -> Spectrum:
+        return as_spectrum(self.data, self.missing)
+
+    def _only_for(self, option: str, *methods: str) -> None:
+        """Refuse an option that the chosen method would ignore."""
+        if getattr(self, option) is not None and self.method not in methods:
+            listed = " or ".join(f'"{method}"' for method in methods)
+            raise ValueError(f"{option} applies only to method={listed}, not {self.method!r}")
+
+    def _check_variance_options(self, standardize: bool | None, sigma2: float | None) -> None:
+        self._only_for("sigma2", "gaussian")
+        if sigma2 is not None:
+            check_between(sigma2, "sigma2")
+        if standardize is None:
+            return
+        if check_flag(standardize, "standardize") and sigma2 is not None:
+            raise ValueError(
+                "sigma2 has no meaning for a correlation matrix: drop it or standardize"
+            )
+        if not standardize:
+            self._only_for("standardize", "gaussian", "onatski", "patterson")
+
+
+@dataclass(frozen=True)
+class ComponentSearch:
+    """The table in which the robust method looks for common components, and how."""
+
+    spectrum: Spectrum
+    plan: Plan
+    linked_markers: bool
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, ordered: bool, linked_markers: bool | None) -> ComponentSearch:
+        sample = require_rows(spectrum, "robust")
+        if linked_markers is None:
+            linked_markers = spectrum.cached("linked", lambda: looks_like_linked_markers(sample))
+        if check_flag(linked_markers, "linked_markers"):
+            turned = spectrum.cached("markers", lambda: Spectrum.of(markers_as_rows(sample)))
+            return cls(turned, Plan(fixed_row_sums=True, bounded=True), True)
+        fixed = spectrum.cached("row sums", lambda: has_fixed_row_sums(sample))
+        return cls(spectrum, Plan(fixed_row_sums=fixed, ordered=ordered), False)
+
+    def noise(self, rank: int = 0, counting: bool = False) -> Noise:
+        """What is left once `rank` factors are fitted."""
+        return noise_of(self.spectrum, replace(self.plan, rank=rank, counting=counting))
+
+    def treatment(self, noise: Noise) -> Treatment:
+        """What was done, in terms of the user's table."""
+        return replace(noise.treatment, linked_markers=self.linked_markers)
+
+
+def require_rows(spectrum: Spectrum, method: str) -> Sample:
+    """The spectrum's rows, which `method` cannot do without."""
+    if spectrum.sample is None:
+        raise ValueError(
+            f"method={method!r} needs the rows of the data, and this spectrum has none: pass the "
+            "data, or use the default method"
+        )
+    return spectrum.sample
+
+
+def require_dof(spectrum: Spectrum, purpose: str) -> int:
+    """The spectrum's degrees of freedom, which `purpose` cannot do without."""
+    if spectrum.dof is None:
+        raise ValueError(f"{purpose} needs the sample size: give nobs to Spectrum.from_eigenvalues")
+    return spectrum.dof
+
+
+def require_whole(spectrum: Spectrum, purpose: str) -> int:
+    """The degrees of freedom, for a `purpose` that needs every eigenvalue."""
+    if spectrum.is_cut_short:
+        raise ValueError(f"{purpose} needs all the eigenvalues, and this list is cut short")
+    return require_dof(spectrum, purpose)

@@ -1,0 +1,197 @@
+"""From a statistic and its null law, simulated or known, to a p-value and critical values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rmtest.distributions import tracy_widom
+from rmtest.tools.checks import DEFAULT_SEED, Seed, check_count, check_flag
+from rmtest.tools.parallel import run_seeded
+
+LEVELS: Mapping[str, float] = {"10%": 0.10, "5%": 0.05, "1%": 0.01}
+#: An approximate or fitted law vouches for no p-value below this.
+SMALLEST_PVALUE = 1e-10
+#: The upper-tail probabilities at which a result keeps its null law's quantiles.
+QUANTILE_GRID = special.expit(np.linspace(7, -7, 57))
+
+_MOST_DRAWS = 999
+_ENOUGH_EXCEEDANCES = 30
+_BATCH = 32
+_BATCH_CELLS = 320_000
+# Draws are made in single precision, and a tie must count as an exceedance.
+_TIE = 1e-5
+
+Draw = Callable[[np.random.Generator, int], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """How a null law is simulated. `n_resamples` None stops as soon as the answer is clear."""
+
+    n_resamples: int | None = None
+    rng: Seed = DEFAULT_SEED
+    n_jobs: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if self.n_resamples is not None:
+            check_count(self.n_resamples, "n_resamples", 19)
+        check_flag(self.progress, "progress")
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """A statistic against its null law. `isf` gives the law's upper quantiles."""
+
+    statistic: float
+    log_pvalue: float
+    is_bound: bool
+    isf: Callable[[np.ndarray], np.ndarray]
+    source: str
+
+    @property
+    def pvalue(self) -> float:
+        bounded = self.is_bound and self.log_pvalue == math.log(SMALLEST_PVALUE)
+        return SMALLEST_PVALUE if bounded else math.exp(self.log_pvalue)
+
+    def on_scale(self, transform: Callable[[Any], Any]) -> Verdict:
+        """The same verdict, with the statistic and its law passed through `transform`."""
+        isf = self.isf
+        return replace(
+            self, statistic=float(transform(self.statistic)), isf=lambda q: transform(isf(q))
+        )
+
+
+def approximate(
+    statistic: float, log_pvalue: float, isf: Callable[[np.ndarray], np.ndarray], source: str
+) -> Verdict:
+    """A verdict from a law that is not exact, and so stops at the smallest p-value."""
+    floor = math.log(SMALLEST_PVALUE)
+    log_pvalue = min(float(log_pvalue), 0.0)
+    return Verdict(float(statistic), max(log_pvalue, floor), log_pvalue <= floor, isf, source)
+
+
+def edge_scale(nobs: float, nvars: float, beta: int) -> tuple[float, float]:
+    """The centre and scale that take the largest eigenvalue of X*X to Tracy-Widom (Ma 2012)."""
+    shift = 0.5 if beta == 1 else 0.0
+    a, b = math.sqrt(nobs - shift), math.sqrt(nvars - shift)
+    return (a + b) ** 2, (a + b) * (1 / a + 1 / b) ** (1 / 3)
+
+
+def tracy_widom_verdict(largest: float, centre: float, scale: float, beta: int) -> Verdict:
+    """Tracy-Widom on the eigenvalue's logarithm, whose far tail errs on the safe side."""
+    spread = scale / centre
+    log_pvalue = tracy_widom.logsf(math.log(max(largest, 1e-300) / centre) / spread, beta)
+    return approximate(
+        largest,
+        log_pvalue,
+        lambda q: centre * np.exp(spread * tracy_widom.isf(q, beta)),
+        "the Tracy-Widom law",
+    )
+
+
+def chi2_verdict(statistic: float, mean: float, variance: float, dof: float) -> Verdict:
+    """A chi-square law with `dof` degrees of freedom, moved to this mean and variance."""
+    law = _GammaLaw(mean, math.sqrt(variance), math.sqrt(8 / dof))
+    return approximate(statistic, law.logsf(statistic), law.isf, "a chi-square approximation")
+
+
+def resampled_verdict(
+    statistic: float,
+    draw: Draw,
+    source: str,
+    resampling: Resampling,
+    cells: int,
+    least_log_pvalue: Callable[[float], float] | None = None,
+) -> Verdict:
+    """Rank `statistic` among draws from its null law.
+
+    Drawing stops once the rank is known well enough (Besag and Clifford 1991). A gamma law fitted
+    to the draws places the p-value within its rank, and so continues it past the last draw.
+    `least_log_pvalue`, given the excess over the draws' mean, limits that continuation.
+    """
+    most = resampling.n_resamples or _MOST_DRAWS
+    batch = max(1, min(_BATCH, _BATCH_CELLS // cells))
+    sizes = [(min(batch, most - start),) for start in range(0, most, batch)]
+    label = source if resampling.progress else None
+    draws = np.empty(0)
+    for more in run_seeded(draw, sizes, resampling.rng, resampling.n_jobs, label):
+        draws = np.append(draws, more)
+        if resampling.n_resamples is None and _is_clear(statistic, draws):
+            break
+    return ranked_verdict(statistic, draws, source, least_log_pvalue)
+
+
+def ranked_verdict(
+    statistic: float,
+    draws: np.ndarray,
+    source: str,
+    least_log_pvalue: Callable[[float], float] | None = None,
+) -> Verdict:
+    """The verdict from draws that have already been made."""
+    law, above = _GammaLaw.fit(draws), _exceedances(statistic, draws)
+    fitted = law.logsf(statistic)
+    if least_log_pvalue is not None:
+        fitted = max(fitted, least_log_pvalue(statistic - law.mean))
+    lowest = math.log(above / (len(draws) + 1)) if above else -math.inf
+    highest = math.log((above + 1) / (len(draws) + 1))
+    log_pvalue = highest if law.sd == 0 else min(max(fitted, lowest), highest)
+
+    def isf(tails: np.ndarray) -> np.ndarray:
+        if law.sd == 0:
+            return np.full(np.shape(tails), law.mean)
+        # Quantiles are held within their ranks as p-values are, so that the two agree.
+        descending = np.r_[np.inf, np.sort(draws)[::-1], -np.inf]
+        ranks = np.minimum((np.asarray(tails) * (len(draws) + 1)).astype(int), len(draws))
+        return np.clip(law.isf(tails), descending[ranks + 1], descending[ranks])
+
+    tail = ", with a tail fitted to them" if above == 0 else ""
+    return approximate(statistic, log_pvalue, isf, f"{len(draws):,} {source}{tail}")
+
+
+def _exceedances(statistic: float, draws: np.ndarray) -> int:
+    return int((draws >= statistic - _TIE * abs(statistic)).sum())
+
+
+def _is_clear(statistic: float, draws: np.ndarray) -> bool:
+    if len(draws) < _BATCH:
+        return False
+    above = _exceedances(statistic, draws)
+    if above:
+        return above >= _ENOUGH_EXCEEDANCES or above - 2.5 * math.sqrt(above) > 0.1 * len(draws)
+    law = _GammaLaw.fit(draws)
+    doubtful = replace(law, sd=law.sd * (1 + 3 / math.sqrt(len(draws))))
+    return law.sd > 0 and doubtful.logsf(statistic) < math.log(SMALLEST_PVALUE)
+
+
+@dataclass(frozen=True)
+class _GammaLaw:
+    """A shifted gamma law, which follows Tracy-Widom closely (Chiani 2014) and is chi-square's."""
+
+    mean: float
+    sd: float
+    skewness: float
+
+    @classmethod
+    def fit(cls, draws: np.ndarray) -> _GammaLaw:
+        mean, sd = float(draws.mean()), float(draws.std(ddof=1))
+        if sd <= _TIE * abs(mean) / 10:
+            return cls(mean, 0.0, 1.0)
+        # One standard error more skewness keeps the fitted tail on the safe side.
+        skewness = float(np.mean(((draws - mean) / sd) ** 3)) + math.sqrt(6 / len(draws))
+        return cls(mean, sd, max(skewness, 0.3))
+
+    def logsf(self, value: float) -> float:
+        shape = 4 / self.skewness**2
+        point = shape + math.sqrt(shape) * (value - self.mean) / max(self.sd, 1e-300)
+        return math.log(max(special.gammaincc(shape, max(point, 0)), 1e-300))
+
+    def isf(self, tails: np.ndarray) -> np.ndarray:
+        shape = 4 / self.skewness**2
+        return self.mean + self.sd * (special.gammainccinv(shape, tails) - shape) / math.sqrt(shape)

@@ -1,0 +1,147 @@
+"""The test that the covariance matrix is diagonal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from rmtest.inference.base import GAUSSIAN_ROWS, NO_ROWS, DataTest, require_whole
+from rmtest.inference.calibration import Resampling, Verdict, chi2_verdict
+from rmtest.inference.determinant import determinant_verdict, log_determinant, require_more_rows
+from rmtest.inference.noise import Plan, Treatment, noise_of
+from rmtest.inference.result import ChiSquareResult, spectrum_fields, verdict_fields
+from rmtest.spectrum import Spectrum
+
+_REFERENCES = {
+    "robust": "Schott 2005",
+    "bartlett": "Bartlett 1951",
+    "schott": "Schott 2005",
+    "breusch-pagan": "Breusch and Pagan 1980",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IndependenceResult(ChiSquareResult):
+    """The result of `IndependenceTest`.
+
+    Attributes
+    ----------
+    treatment : Treatment or None
+        What the robust method found and did.
+    """
+
+    title: ClassVar[str] = "Independence test"
+
+    treatment: Treatment | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IndependenceTest(DataTest):
+    """Are any of the variables correlated?
+
+    The null hypothesis is that the covariance matrix is diagonal; psychometricians call this
+    sphericity. The alternative is any correlation. This test has more power than
+    `TracyWidomTest` against many small correlations, and less against one common component.
+
+    Parameters
+    ----------
+    data : array_like, DataFrame, Dask array, Spectrum or fitted model
+        Rows are observations.
+    method : str
+        "robust" and "schott" standardise the sum of the squared correlations, and work for
+        p > n; "robust" does so on normalised data. "breusch-pagan" is n times that sum.
+        "bartlett" is the likelihood ratio, and needs p < n. The last two report the usual
+        chi-square p-value as `chi2_pvalue`, beside a `pvalue` that holds for any p and n.
+    {shared options}
+
+    References
+    ----------
+    Schott (2005), Testing for complete independence in high dimensions, Biometrika 92.
+
+    Examples
+    --------
+    >>> from rmtest import IndependenceTest
+    >>> from rmtest.simulate import null_data
+    >>> IndependenceTest(null_data("lognormal", 40, 100, rng=0)).fit().pvalue > 0.05
+    True
+    """
+
+    methods: ClassVar[tuple[str, ...]] = tuple(_REFERENCES)
+
+    def fit(self) -> IndependenceResult:
+        """Run the test."""
+        spectrum, method, notes = self._spectrum(), self.method, [GAUSSIAN_ROWS]
+        fields: dict[str, Any] = {}
+        if method == "robust" and spectrum.sample is None:
+            method, notes = "schott", [NO_ROWS, *notes]
+        if method == "robust":
+            verdict, treatment = robust_squares(spectrum, self.ordered, self._resampling())
+            fields, notes = {"treatment": treatment}, treatment.sentences()
+        elif method == "bartlett":
+            verdict, fields = _bartlett(spectrum)
+        else:
+            verdict, fields = _gaussian_squares(spectrum, method)
+        return IndependenceResult(
+            method=method,
+            reference=_REFERENCES[method],
+            null_hypothesis="the covariance matrix is diagonal",
+            alternative="some variables are correlated",
+            **fields,
+            **verdict_fields(verdict),
+            **spectrum_fields(spectrum, notes),
+        )
+
+
+def robust_squares(
+    spectrum: Spectrum, ordered: bool, resampling: Resampling
+) -> tuple[Verdict, Treatment]:
+    """Schott's statistic on the normalised rows, against their own null law."""
+
+    def run() -> tuple[Verdict, Treatment]:
+        noise = noise_of(spectrum, Plan(ordered=ordered))
+        mean, variance = _squares_moments(noise.nrows, noise.ncolumns, noise.beta)
+        verdict = noise.squares(resampling).on_scale(lambda x: (x - mean) / np.sqrt(variance))
+        return verdict, noise.treatment
+
+    repeatable = isinstance(resampling.rng, int)
+    return spectrum.cached(("squares", ordered, resampling), run) if repeatable else run()
+
+
+def _squares_moments(dof: int, nvars: int, beta: int) -> tuple[float, float]:
+    """The exact mean and variance of the sum of squared correlations, for Gaussian rows."""
+    pairs = nvars * (nvars - 1) / 2
+    return pairs / dof, pairs * (dof - 1) / (dof**2 * (beta * dof / 2 + 1))
+
+
+def _gaussian_squares(spectrum: Spectrum, method: str) -> tuple[Verdict, dict[str, Any]]:
+    dof, nvars, beta = require_whole(spectrum, f"method={method!r}"), spectrum.nvars, spectrum.beta
+    values = spectrum.correlation_eigenvalues
+    total = float(np.sum((values - 1) ** 2) + nvars - len(values)) / 2
+    mean, variance = _squares_moments(dof, nvars, beta)
+    verdict = chi2_verdict(total, mean, variance, beta * spectrum.rank * (spectrum.rank - 1) / 2)
+    if method == "schott":
+        return verdict.on_scale(lambda x: (x - mean) / np.sqrt(variance)), {}
+    verdict = verdict.on_scale(lambda x: beta * x * (spectrum.nobs or 0))
+    return verdict, _chi_square(verdict.statistic, spectrum)
+
+
+def _bartlett(spectrum: Spectrum) -> tuple[Verdict, dict[str, Any]]:
+    require_whole(spectrum, 'method="bartlett"')
+    nvars, beta = spectrum.nvars, spectrum.beta
+    dof = require_more_rows(spectrum, nvars, "bartlett", "schott")
+    factor = dof - (2 * nvars + 5) / 6 if beta == 1 else 2 * (dof - (nvars + 1) / 3)
+    loss = -log_determinant(spectrum.correlation_eigenvalues)
+    verdict = determinant_verdict(loss, dof, nvars, beta, spherical=False)
+    if spectrum.sample is not None and spectrum.sample.n_missing:
+        # R's figure comes from pairwise correlations, which are noisier than n rows would give.
+        pairwise = -log_determinant(np.linalg.eigvalsh(spectrum.correlation(pairwise=True)))
+        loss = pairwise if np.isfinite(pairwise) else np.nan
+    return verdict.on_scale(lambda x: factor * x), _chi_square(factor * loss, spectrum)
+
+
+def _chi_square(chi2: float, spectrum: Spectrum) -> dict[str, Any]:
+    df = spectrum.beta * spectrum.nvars * (spectrum.nvars - 1) // 2
+    return {"chi2": chi2, "df": df, "chi2_pvalue": float(special.chdtrc(df, chi2))}

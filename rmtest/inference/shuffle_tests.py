@@ -1,0 +1,99 @@
+"""The largest eigenvalue against one named way of shuffling, and of robust matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rmtest.inference.calibration import Draw, Resampling, Verdict, resampled_verdict
+from rmtest.inference.noise import shuffles
+from rmtest.inference.noise.margins import normal_scores, observed_cells, robust_margins
+from rmtest.inference.noise.margins import unit_columns as _unit
+from rmtest.inference.noise.row_scale import rows_share_scale
+from rmtest.robust.arrays import median_of_means_factor, slab_factor
+from rmtest.spectrum.sample import Sample
+from rmtest.tools.checks import DEFAULT_SEED
+from rmtest.tools.linalg import largest_eigenvalues, short_gram, without_rows
+
+SOURCES = {
+    "permutation": "column permutations",
+    "signflip": "random sign flips",
+    "shift": "circular shifts",
+}
+ASSUMPTIONS = {
+    "permutation": "Permutation allows any tails, but assumes no memory and no shared row scale.",
+    "signflip": "Sign flips allow any pattern of volatility, but assume symmetric cells with no "
+    "memory.",
+    "shift": "Circular shifts allow stationary memory, but assume no shared row scale.",
+}
+_FACTORS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "median-of-means": median_of_means_factor,
+    "slab": slab_factor,
+}
+_LEAST_ROWS = 12
+
+
+def shuffled_columns(sample: Sample, method: str) -> tuple[np.ndarray, Draw]:
+    """The standardised columns at length 1, and a way to draw them under the null."""
+    values = _unit(sample.standardized(f"method={method!r}"))
+    order, signs = shuffles.canonical_columns(values)
+    values, design = (values * signs)[:, order], shuffles.single(sample.design)
+    observed = observed_cells(sample.loaded(method)[:, order]) if sample.n_missing else None
+    shuffle = _shuffle(values, observed, method)
+    if method != "signflip" and sample.regressors is None:
+        return values, shuffle
+    return values, lambda rng, size: _unit(without_rows(shuffle(rng, size), design))
+
+
+def shuffle_verdict(sample: Sample, method: str, resampling: Resampling) -> Verdict:
+    """Test the largest eigenvalue's share of the correlation matrix's trace."""
+    values, shuffle = shuffled_columns(sample, method)
+
+    def share(stack: np.ndarray) -> np.ndarray:
+        return largest_eigenvalues(short_gram(stack)) / sample.nvars
+
+    observed = float(share(values[None])[0])
+    return resampled_verdict(
+        observed, lambda *batch: share(shuffle(*batch)), SOURCES[method], resampling, values.size
+    )
+
+
+def block_verdict(sample: Sample, method: str, resampling: Resampling) -> tuple[Verdict, str]:
+    """The same for a median-of-means or slab matrix, and a sentence on how it was calibrated."""
+    if sample.nobs < _LEAST_ROWS:
+        raise ValueError(
+            f"method={method!r} needs at least {_LEAST_ROWS} rows to form blocks; "
+            f"there are {sample.nobs}"
+        )
+    raw = sample.loaded(f"method={method!r}")
+    # Blocks are dealt in turn, so a fixed shuffle keeps seasons and sorted groups out of them.
+    dealt = np.random.default_rng(DEFAULT_SEED).permutation(sample.nobs)
+    raw, design = raw[dealt], sample.design[dealt]
+    observed, values = observed_cells(raw), robust_margins(raw).apply(raw)
+    scores = normal_scores(raw.real)
+    flips = sample.regressors is not None or rows_share_scale(scores, observed)
+    # Wild rows must not move the centre, and row weights would bias it under skewness.
+    lengths = np.linalg.norm(values, axis=1)
+    weights = np.minimum(1, 3 * np.quantile(lengths, 0.75) / np.maximum(lengths, 1e-100)) ** 2
+    weighted = design * (weights if flips else np.ones_like(weights))[:, None]
+    solve = np.linalg.solve(weighted.conj().T @ design, weighted.conj().T)
+    values = (values - design @ (solve @ values)) * (1 if observed is None else observed)
+    kind = "signflip" if flips else "permutation"
+    shuffle, factor = _shuffle(values, observed, kind), _FACTORS[method]
+
+    def share(rows: np.ndarray) -> float:
+        gram = short_gram(_unit(factor(rows - design @ (solve @ rows))))
+        return float(largest_eigenvalues(gram[None])[0]) / sample.nvars
+
+    def draw(rng: np.random.Generator, size: int) -> np.ndarray:
+        return np.array([share(rows) for rows in shuffle(rng, size)])
+
+    verdict = resampled_verdict(share(values), draw, SOURCES[kind], resampling, values.size)
+    return verdict, ASSUMPTIONS[kind]
+
+
+def _shuffle(values: np.ndarray, observed: np.ndarray | None, method: str) -> Draw:
+    if method == "permutation":
+        return shuffles.permutations(values, observed)
+    return shuffles.sign_flips(values) if method == "signflip" else shuffles.circular_shifts(values)

@@ -1,0 +1,1 @@
+"""Counting the components that are real."""

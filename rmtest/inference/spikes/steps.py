@@ -1,0 +1,138 @@
+"""One step of a count, by each method that works from eigenvalues: are there more than k?"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from rmtest.inference import gaussian
+from rmtest.inference.base import require_dof
+from rmtest.inference.calibration import Resampling, Verdict, ranked_verdict
+from rmtest.inference.noise import Plan, matrix_noise, noise_of
+from rmtest.inference.shuffle_tests import shuffled_columns
+from rmtest.simulate import wishart_eigenvalues
+from rmtest.spectrum import Spectrum
+from rmtest.tools.checks import DEFAULT_SEED
+from rmtest.tools.linalg import short_gram
+from rmtest.tools.parallel import run_seeded
+
+PATTERSON = (
+    "The sample size is estimated from the spread of the eigenvalues, which allows for linkage "
+    "and memory but loses power. The noise is assumed to be equal across variables, with no "
+    "outlying rows."
+)
+_PARALLEL_DRAWS = 199
+_ONATSKI_DRAWS = 3999
+# Beyond this side the joint law of the top eigenvalues' gaps no longer changes.
+_ONATSKI_SIDE = 80
+
+
+def textbook_step(
+    spectrum: Spectrum, rank: int, standardize: bool, sigma2: float | None, resampling: Resampling
+) -> Verdict:
+    """The Gaussian test, on the Tracy-Widom scale.
+
+    On the covariance matrix the other eigenvalues are taken as a smaller Wishart matrix. On the
+    correlation matrix the factors leave unequal noise, so it is fitted when the input allows.
+    """
+    shape = require_dof(spectrum, 'method="gaussian"') - rank, spectrum.nvars - rank, spectrum.beta
+    if standardize and rank and spectrum.has_matrix:
+        if spectrum.sample is None or spectrum.sample.tall:
+            verdict = matrix_noise(spectrum, rank).largest(resampling)
+        else:
+            plan = Plan(rank, independent_rows=True, bounded=True, counting=True)
+            verdict = noise_of(spectrum, plan).largest(resampling)
+        return gaussian.on_tracy_widom_scale(verdict, *shape)
+
+    values = spectrum.scaled_eigenvalues(standardize)
+    share = float(values[rank] / max(spectrum.nvars - values[:rank].sum(), 1e-9))
+    if standardize and not rank:
+        verdict = gaussian.correlation_edge_verdict(share, *shape, resampling)
+    elif sigma2 is None:
+        verdict = gaussian.wishart_verdict(share, shape, known_variance=False)
+    else:
+        largest = values[rank] * (shape[0] + rank) * (spectrum.noise_variance / sigma2)
+        verdict = gaussian.wishart_verdict(float(largest), shape, known_variance=True)
+        verdict = verdict.on_scale(lambda value: value / (shape[0] * shape[1]))
+    return gaussian.on_tracy_widom_scale(verdict, *shape)
+
+
+def patterson_step(
+    spectrum: Spectrum, rank: int, nobs: float | None, standardize: bool = False
+) -> Verdict:
+    """Patterson's test, at the sample size `nobs` or else at the effective one."""
+    values = spectrum.scaled_eigenvalues(standardize)
+    if spectrum.is_cut_short:
+        if nobs is None:
+            raise ValueError(
+                "the effective sample size needs all the eigenvalues, and this list is cut short: "
+                "give the whole list, or nobs (for PLINK, the number of markers)"
+            )
+        count = spectrum.rank - rank
+        relative = values[rank] * count / (spectrum.nvars - values[:rank].sum())
+    else:
+        rest = values[values > 1e-9 * values.mean()][rank:]
+        count, relative = len(rest), rest[0] / rest.mean()
+        nobs = nobs or gaussian.effective_nobs(rest, spectrum.beta)
+    return gaussian.patterson_verdict(float(relative), count, nobs, spectrum.beta)
+
+
+def onatski_step(spectrum: Spectrum, rank: int, most: int, standardize: bool) -> Verdict:
+    """The largest ratio of one gap between eigenvalues to the next, from `rank` to `most`."""
+    values = spectrum.scaled_eigenvalues(standardize)[rank : most + 2]
+    long = max(spectrum.nvars, spectrum.dof or 4 * spectrum.nvars)
+    side = min(spectrum.rank, max(_ONATSKI_SIDE, 2 * most))
+    spectra = _spectra(round(long * side / spectrum.rank), side, spectrum.beta)
+    draws = np.log(_largest_gap_ratio(spectra[:, : len(values)]))
+    observed = float(np.log(_largest_gap_ratio(values)))
+    # The ratio has a power tail, since two eigenvalues can be close: P(gap < x) ~ x^(beta + 1).
+    far = np.quantile(draws, 0.99) - draws.mean()
+    verdict = ranked_verdict(
+        observed,
+        draws,
+        "simulated Wishart spectra",
+        lambda excess: np.log(0.01) - (spectrum.beta + 1) * (excess - far) if excess > far else -99,
+    )
+    return verdict.on_scale(np.exp)
+
+
+def _largest_gap_ratio(values: np.ndarray) -> np.ndarray:
+    gaps = np.maximum(-np.diff(values), 1e-12 * values[..., :1])
+    return (gaps[..., :-1] / gaps[..., 1:]).max(axis=-1)
+
+
+@lru_cache(maxsize=4)
+def _spectra(long: int, short: int, beta: int) -> np.ndarray:
+    return wishart_eigenvalues(long, short, beta=beta, size=_ONATSKI_DRAWS, rng=DEFAULT_SEED)
+
+
+class ParallelAnalysis:
+    """Horn's comparison of each correlation eigenvalue with the same one of shuffled data."""
+
+    def __init__(self, spectrum: Spectrum, resampling: Resampling) -> None:
+        dof = require_dof(spectrum, 'method="parallel"')
+        self.values = spectrum.scaled_eigenvalues(standardize=True)
+        if spectrum.sample is None:
+            self.source = gaussian.SIMULATED
+            grams, unit = (
+                gaussian.correlation_grams(dof, spectrum.nvars, spectrum.beta),
+                spectrum.nvars,
+            )
+        else:
+            self.source, unit = "column permutations", 1
+            shuffle = shuffled_columns(spectrum.sample, "permutation")[1]
+
+            def grams(rng: np.random.Generator, size: int) -> np.ndarray:
+                return short_gram(shuffle(rng, size))
+
+        tasks = [()] * (resampling.n_resamples or _PARALLEL_DRAWS)
+        draws = run_seeded(
+            lambda rng: unit * np.linalg.eigvalsh(grams(rng, 1))[0, ::-1],
+            *(tasks, resampling.rng, resampling.n_jobs),
+            self.source if resampling.progress else None,
+        )
+        self.draws = np.array(list(draws), float)
+
+    def __call__(self, rank: int) -> Verdict:
+        return ranked_verdict(float(self.values[rank]), self.draws[:, rank], self.source)

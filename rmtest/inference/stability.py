@@ -1,0 +1,240 @@
+"""The test of which eigenvectors persist from one sample to another."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rmtest.inference.base import GAUSSIAN_ROWS, SeededTest
+from rmtest.inference.calibration import Draw, Verdict, resampled_verdict
+from rmtest.inference.gaussian import SIMULATED, correlation_grams
+from rmtest.inference.noise import Noise, Plan, noise_of
+from rmtest.inference.noise.resampled import ResampledNoise
+from rmtest.inference.noise.shuffles import canonical_columns, random_signs
+from rmtest.inference.result import HypothesisResult, spectrum_fields, verdict_fields
+from rmtest.inference.spikes.components import principal_components
+from rmtest.spectrum import Spectrum
+from rmtest.spectrum.sample import MISSING
+from rmtest.spectrum.spectrum import as_spectrum
+from rmtest.tools.checks import check_between, check_choice, check_count, check_flag
+from rmtest.tools.formatting import format_pvalue
+from rmtest.tools.linalg import adjoint, squared
+from rmtest.tools.matrix import name_some, read_only
+
+_COMPONENTS = 5
+# With more variables than this, their signs alone give a fine enough null law.
+_FEW_VARIABLES = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StabilityResult(HypothesisResult):
+    """The result of `StabilityTest`. `statistic` and `pvalue` are those of the first component.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each leading component of the first sample. `match` is the second sample's
+        component that is most like it, and `overlap` their squared cosine, for the ordinary
+        correlation matrices. `statistic` is that overlap for the normalised data, `chance` its
+        median under the null, and `persists` the decision after Holm's correction.
+    n_stable : int
+        How many components persist.
+    overlaps : ndarray
+        The squared cosines, with the first sample's components as rows.
+    """
+
+    title: ClassVar[str] = "Stability test"
+    statistic_name: ClassVar[str] = "overlap"
+
+    table: pd.DataFrame
+    n_stable: int
+    overlaps: np.ndarray
+
+    def to_frame(self) -> pd.DataFrame:
+        """A copy of `table`."""
+        return self.table.copy()
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        table = self.table
+        shown = table[["match", "overlap", "statistic", "chance"]].rename(columns=str.capitalize)
+        shown["p-value"] = list(map(format_pvalue, table["pvalue"], table["pvalue_is_bound"]))
+        shown["Persists"] = np.where(table["persists"], "yes", "no")
+        return {"Components of the first sample": shown.rename_axis("PC")}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StabilityTest(SeededTest):
+    """Which eigenvectors persist from one period to another?
+
+    For each leading correlation eigenvector of the first sample, the null hypothesis is that its
+    best overlap with the second sample's leading eigenvectors is that of chance. The alternative
+    is a larger overlap. Each sample is normalised as in `TracyWidomTest`.
+
+    Parameters
+    ----------
+    first, second : array_like, DataFrame, Dask array, Spectrum or fitted model
+        Samples of the same variables, with no row in common. Labelled columns are matched by name.
+    n_components : int, optional
+        How many leading components to compare: 5 by default, and at most half the rank.
+    alpha : float
+        The family-wise level for `persists`.
+    {shared options}
+
+    References
+    ----------
+    Plerou, Gopikrishnan, Rosenow, Amaral, Guhr and Stanley (2002), Random matrix approach to
+    cross correlations in financial data, Phys. Rev. E 65.
+
+    Examples
+    --------
+    >>> from rmtest import StabilityTest
+    >>> from rmtest.simulate import spiked
+    >>> data = spiked(400, 40, [10, 5], rng=0)
+    >>> StabilityTest(data[:200], data[200:]).fit().n_stable
+    2
+    """
+
+    first: Any
+    second: Any
+    _: KW_ONLY
+    n_components: int | None = None
+    alpha: float = 0.05
+    missing: str = "observed"
+    ordered: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_components is not None:
+            check_count(self.n_components, "n_components")
+        check_between(self.alpha, "alpha", 0, 1)
+        check_choice(self.missing, "missing", MISSING)
+        check_flag(self.ordered, "ordered")
+
+    def fit(self) -> StabilityResult:
+        """Run the test."""
+        spectra = _aligned(
+            as_spectrum(self.first, self.missing, "first"),
+            as_spectrum(self.second, self.missing, "second"),
+        )
+        most = max(1, min(spectrum.rank for spectrum in spectra) // 2)
+        count = int(self.n_components or min(_COMPONENTS, most))
+        if count > most:
+            raise ValueError(f"n_components can be at most {most} here, half the smaller rank")
+        ordinary: list[Any] = [principal_components(s, count, True).vectors for s in spectra]
+        noises = [noise_of(s, Plan(ordered=self.ordered)) if s.sample else None for s in spectra]
+        first, second = (
+            vectors if noise is None else noise.directions(count)
+            for vectors, noise in zip(ordinary, noises, strict=True)
+        )
+        verdicts = [
+            self._verdict(first, second, index, spectra[1], noises[1]) for index in range(count)
+        ]
+        overlaps = squared(adjoint(ordinary[0]) @ ordinary[1])
+        table = _table(verdicts, overlaps, self.alpha)
+        notes = [f"The samples have {spectra[0].nobs:,} and {spectra[1].nobs:,} rows."]
+        for name, spectrum, noise in zip(("First", "Second"), spectra, noises, strict=True):
+            said = [GAUSSIAN_ROWS] if noise is None else noise.treatment.sentences()
+            notes.append(f"{name} sample: {' '.join(said + spectrum.notes())}")
+        one, two = (spectrum_fields(spectrum, []) for spectrum in spectra)
+        return StabilityResult(
+            method="robust" if all(noises) else "gaussian",
+            reference="Plerou and others 2002",
+            null_hypothesis="the samples' leading eigenvectors overlap only by chance",
+            alternative="the eigenvector persists",
+            table=table,
+            n_stable=int(table["persists"].sum()),
+            overlaps=read_only(overlaps),
+            **verdict_fields(verdicts[0]),
+            **{name: one[name] + two[name] for name in ("nobs", "n_missing", "n_dropped_rows")},
+            n_constant=one["n_constant"],
+            nvars=spectra[0].nvars,
+            notes=tuple(notes),
+        )
+
+    def _verdict(
+        self,
+        first: np.ndarray,
+        second: np.ndarray,
+        index: int,
+        spectrum: Spectrum,
+        noise: Noise | None,
+    ) -> Verdict:
+        vector, (nvars, count) = first[:, index].conj(), second.shape
+        # The components before this one have used up some of the directions open to chance.
+        crowding = nvars / (nvars - index)
+        if nvars > _FEW_VARIABLES:
+            terms = vector[:, None] * second
+            terms = terms[np.argsort(np.abs(terms[:, 0]))]
+            terms *= np.where(terms[:, :1].real < 0, -1, 1)
+            source, products = "random signs for the variables", _flipped(terms)
+        else:
+            source, products = _redrawn(vector, count, spectrum, noise)
+        return resampled_verdict(
+            float(squared(vector @ second).max()),
+            lambda rng, size: crowding * squared(products(rng, size)).max(axis=1),
+            source,
+            self._resampling(),
+            nvars if nvars > _FEW_VARIABLES else nvars * min(spectrum.nobs or 0, 4000),
+        )
+
+
+def _flipped(terms: np.ndarray) -> Draw:
+    return lambda rng, size: random_signs(rng, (size, len(terms))) @ terms
+
+
+def _redrawn(
+    vector: np.ndarray, count: int, spectrum: Spectrum, noise: Noise | None
+) -> tuple[str, Draw]:
+    """Products of `vector` with the leading eigenvectors of the second sample under its null."""
+    nvars = len(vector)
+    if isinstance(noise, ResampledNoise):
+        order, signs = canonical_columns(noise.residuals.values)
+        vector, source, redraw = (vector * signs)[order], noise.source, noise.redraw
+
+        def grams(rng: np.random.Generator, size: int) -> np.ndarray:
+            stack = redraw(rng, size)
+            return adjoint(stack) @ stack
+    else:
+        vector, source = np.sort(np.abs(vector)), SIMULATED
+        grams = correlation_grams(max(spectrum.dof or 0, nvars), nvars, spectrum.beta)  # type: ignore[assignment]
+
+    return source, lambda rng, size: vector @ np.linalg.eigh(grams(rng, size))[1][..., -count:]
+
+
+def _table(verdicts: list[Verdict], overlaps: np.ndarray, alpha: float) -> pd.DataFrame:
+    pvalues = np.array([verdict.pvalue for verdict in verdicts])
+    order, holm = np.argsort(pvalues), np.empty(len(verdicts))
+    holm[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    columns = {
+        "match": overlaps.argmax(axis=1) + 1,
+        "overlap": overlaps.max(axis=1),
+        "statistic": [verdict.statistic for verdict in verdicts],
+        "chance": [verdict.isf(np.array([0.5]))[0] for verdict in verdicts],
+        "pvalue": pvalues,
+        "pvalue_is_bound": [verdict.is_bound for verdict in verdicts],
+        "persists": holm <= alpha,
+    }
+    return pd.DataFrame(columns, pd.RangeIndex(1, len(verdicts) + 1, name="component"))
+
+
+def _aligned(first: Spectrum, second: Spectrum) -> list[Spectrum]:
+    """Both spectra on the variables that vary in both, in the first one's order."""
+    if not (first.has_matrix and second.has_matrix):
+        raise ValueError("a list of eigenvalues has no eigenvectors: pass the data or the matrices")
+    if first.columns.equals(second.columns):
+        return [first, second]
+    given = [{*spectrum.columns, *spectrum.constant_columns} for spectrum in (first, second)]
+    if given[0] != given[1] or not (first.columns.is_unique and second.columns.is_unique):
+        odd = sorted(given[0] ^ given[1], key=str) or first.columns[first.columns.duplicated()]
+        raise ValueError(
+            f"first and second must have the same variables, each once; they differ in "
+            f"{name_some(odd)}"
+        )
+    shared = first.columns[first.columns.isin(second.columns)]
+    if len(shared) < 2:
+        raise ValueError("fewer than 2 variables vary in both first and second")
+    left_out = tuple(sorted(given[0] - set(shared), key=str))
+    return [spectrum.subset(shared, left_out) for spectrum in (first, second)]
