@@ -1,7 +1,6 @@
 """Reproduce Kondor and Varga-Haszonits (2008): python -m validation.estimation_error."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,8 @@ from matplotlib.figure import Figure
 
 from rmtest.risk import estimation_error, solve_quadratic
 from rmtest.risk.solvers import Factor, minimum_variance_weights
+from validation.common import RESULTS, ROOT, markdown
 
-ROOT = Path(__file__).resolve().parents[1]
-RESULTS = ROOT / "docs" / "results"
 memory = Memory(ROOT / "validation" / "cache" / "estimation_error", verbose=0)
 
 NVARS = 200
@@ -22,14 +20,6 @@ MARKETS = ["independent", "one factor", "Student t(4)", "GARCH"]
 SIZES = [25, 100, 400]
 # More samples where q0 is noisy, and cheap.
 REPS = {ratio: 300 if ratio in CRITICAL else 60 for ratio in RATIOS}
-
-
-def markdown(frame, digits=3):
-    """A table with the index as its first columns."""
-    frame = frame.map(lambda cell: f"{cell:.{digits}f}" if isinstance(cell, float) else cell)
-    frame = frame.reset_index()
-    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(str).to_numpy()]
-    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
 
 
 def draw_market(market, nobs, nvars, rng):

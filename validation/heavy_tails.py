@@ -9,7 +9,7 @@ from sklearn.covariance import MinCovDet
 from statsmodels.robust.covariance import cov_ogk
 
 from rmtest.robust import EllipsoidBody, MedianOfMeans, SlabBody, Tyler, distortion, required_rows
-from validation.estimation_error import RESULTS, ROOT, markdown
+from validation.common import RESULTS, ROOT, markdown
 
 memory = Memory(ROOT / "validation" / "cache" / "heavy_tails", verbose=0)
 

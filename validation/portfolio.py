@@ -14,7 +14,7 @@ from sklearn.covariance import LedoitWolf
 from rmtest import covariance
 from rmtest.risk import MinimumVariance, backtest, efficient_frontier
 from rmtest.risk.estimators import default_estimator
-from validation.estimation_error import RESULTS, ROOT, markdown
+from validation.common import RESULTS, ROOT, markdown
 
 memory = Memory(ROOT / "validation" / "cache" / "portfolio", verbose=0)
 

@@ -9,7 +9,7 @@ from joblib import Memory
 from sklearn.covariance import ledoit_wolf
 
 from rmtest import covariance
-from validation.estimation_error import RESULTS, ROOT, markdown
+from validation.common import RESULTS, ROOT, markdown
 
 memory = Memory(ROOT / "validation" / "cache" / "shrinkage", verbose=0)
 
