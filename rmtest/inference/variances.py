@@ -65,7 +65,7 @@ def equal_variances_log_pvalue(sample: Sample, shared_scale: bool) -> float:
     scatter = np.maximum(scatter, 4 / count**2)
     estimates = np.log(own / shared * relative**2 * count / (count - 1)) + scatter / 2
     wild = np.maximum(peak**0.25 / own - 1.2 * (105 * count) ** 0.25 / count, 0)
-    variances = (scatter + 9 * wild**2) * _memory_inflation(drift)
+    variances = (scatter + 9 * wild**2) * _memory_inflation(drift, n_rows)
 
     centre = np.average(estimates, weights=1 / variances)
     scores = (estimates - centre) / np.sqrt(variances)
@@ -74,10 +74,12 @@ def equal_variances_log_pvalue(sample: Sample, shared_scale: bool) -> float:
     return float(np.log(max(min(1, together / 0.8, alone / 0.2), 1e-300)))
 
 
-def _memory_inflation(drift: np.ndarray) -> float:
+def _memory_inflation(drift: np.ndarray, n_rows: int) -> float:
     """From slow cosines of the squares, which have power 1 unless volatility clusters."""
-    slow, slowest = drift.mean(), drift[:, :_SLOWEST].mean()
-    if slow < 1 + 1.5 * np.sqrt(2 / drift.size):
-        return max(1.0, slow)
+    slow, error = drift.mean(), np.sqrt(2 / drift.size)
+    undetectable = 1 + min(1.5, 4 * error)
+    if slow < 1 + error:
+        return undetectable
     # What lasts longer than the sample cannot be seen in it, so the excess is extrapolated.
-    return 1 + 4 * (max(slow, slowest) - 1)
+    excess = max(slow, drift[:, :_SLOWEST].mean()) - 1
+    return max(undetectable, 1 + (3 + 600 / n_rows) * excess)

@@ -109,7 +109,7 @@ def fit_components(
 
         slopes = design.is_slope
         predictors = pd.DataFrame(design.exog[:, slopes], columns=design.names[slopes])
-        spike_test = SpikeTest(predictors, rng=rng).fit()
+        spike_test = SpikeTest(predictors, ordered=False, rng=rng).fit()
         count = min(int(spike_test.n_spikes), rank)
     vectors = svd.right[:, :count]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])

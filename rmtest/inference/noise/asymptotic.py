@@ -26,7 +26,7 @@ from rmtest.tools.linalg import deflate, largest_eigenvalues, squared, sum_squar
 _SOURCE = "simulated correlation matrices"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class AsymptoticNoise:
     """The short side's Gram matrix of residuals, from which `basis` has been removed.
 

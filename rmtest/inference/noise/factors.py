@@ -10,7 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rmtest.inference.noise.margins import clip
-from rmtest.inference.noise.row_scale import RowEnergy, rows_share_scale
+from rmtest.inference.noise.row_scale import (
+    RowEnergy,
+    Shrinkage,
+    rows_share_scale,
+    scale_reliability,
+)
 from rmtest.tools.linalg import (
     adjoint,
     deflate,
@@ -101,6 +106,11 @@ class FactorProblem:
         errors /= fit.scales
         return errors if self.observed is None else errors * self.observed
 
+    def shrinkage(self, errors: np.ndarray, weights: np.ndarray, limit: np.ndarray) -> Shrinkage:
+        """How far the rows' energies tell their scales."""
+        trusted = scale_reliability(_unweighted_errors(errors, weights, limit), self.observed)
+        return Shrinkage(trusted, float(np.sqrt(np.mean(weights**2))))
+
     def _step(
         self, fit: FactorFit, rank: int, scale_rows: bool, damping: float = 1.0
     ) -> tuple[FactorFit, np.ndarray]:
@@ -115,7 +125,9 @@ class FactorProblem:
             energy = RowEnergy.fit(clip(errors * weights[:, None], limit), limit, self.observed)
             room = np.maximum(1 - sum_squares(fit.row_basis, 1), 0.1)
             most = MOST_WEIGHT * np.quantile(weights, 0.25)
-            weights = energy.weights(errors, self.observed, weights, room / room.mean(), most)
+            shrinkage = self.shrinkage(errors, weights, limit)
+            target = room / room.mean()
+            weights = energy.weights(errors, self.observed, weights, target, most, shrinkage)
         errors *= weights[:, None]
         cleaned = fit.fitted * (weights[:, None] / scales) + clip(errors, limit)
 
@@ -147,14 +159,19 @@ class FactorProblem:
         return bool(squared(change).sum() < 0.02 * np.sqrt(change.size))
 
     def _shares_scale(self, fit: FactorFit) -> bool:
-        errors = clip(self.errors(fit) * np.median(fit.weights), fit.limit)
-        errors -= errors.mean(axis=0)
+        errors = _unweighted_errors(self.errors(fit), fit.weights, fit.limit)
         return rows_share_scale(errors, self.observed)
 
     @staticmethod
     def _unweighted(fit: FactorFit) -> FactorFit:
         scales = fit.scales / np.median(fit.weights)
         return replace(fit, weights=np.ones_like(fit.weights), scales=scales, rows_scaled=False)
+
+
+def _unweighted_errors(errors: np.ndarray, weights: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    clipped = clip(errors * np.median(weights), limit)
+    clipped -= clipped.mean(axis=0)
+    return clipped
 
 
 def scale_step(variances: np.ndarray, basis: np.ndarray) -> np.ndarray:

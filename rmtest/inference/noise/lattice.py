@@ -14,7 +14,12 @@ import numpy as np
 from scipy import fft
 
 from rmtest.inference.noise.margins import unit_columns
-from rmtest.inference.noise.memory import longest_lag, pooled_autocovariance, row_products
+from rmtest.inference.noise.memory import (
+    LONGEST_LAG,
+    longest_lag,
+    pooled_autocovariance,
+    row_products,
+)
 from rmtest.tools.linalg import squared, sum_squares
 
 _PATIENCE = 3
@@ -82,7 +87,12 @@ def fit_filter(residuals: np.ndarray, by_column: bool) -> RowFilter:
     """
     forward = unit_columns(residuals)
     backward, stages = forward.copy(), []
-    longest, reach, lag = longest_lag(len(forward)), _PATIENCE + 1, 0
+    n_rows, n_columns = forward.shape
+    # Many columns can fix a coefficient from few rows, which overlapping sums need.
+    longest = max(
+        longest_lag(n_rows), min(n_rows - 4000 // n_columns, 3 * n_rows // 4, LONGEST_LAG)
+    )
+    reach, lag = _PATIENCE + 1, 0
     while lag < min(reach, longest):
         lag += 1
         stage = _fit_stage(forward[lag:], backward[:-lag], lag, by_column)
@@ -92,7 +102,7 @@ def fit_filter(residuals: np.ndarray, by_column: bool) -> RowFilter:
             reach = max(reach, lag + _PATIENCE)
         if lag == reach:
             reach = _next_lag(forward[1:], lag, longest)
-    persistent = any(s.by_row is not None or s.by_column.real.max() > 0.5 for s in stages)
+    persistent = any(s.by_row is not None or s.by_column.real.max() > 0.4 for s in stages)
     return RowFilter(tuple(stages), _slow_damping(forward[1:]) if persistent else np.zeros(0))
 
 
@@ -109,14 +119,17 @@ def bridge_gaps(residuals: np.ndarray, observed: np.ndarray) -> np.ndarray:
 
 def _fit_stage(later: np.ndarray, earlier: np.ndarray, lag: int, by_column: bool) -> _Stage:
     n_pairs, n_columns = later.shape
-    later, earlier = later - later.mean(axis=0), earlier - earlier.mean(axis=0)
+    if lag == 1:
+        later, earlier = later - later.mean(axis=0), earlier - earlier.mean(axis=0)
     spread = np.sqrt(np.maximum((sum_squares(later, 0) + sum_squares(earlier, 0)) / 2, 1e-300))
-    later /= spread
-    earlier /= spread
+    later, earlier = later / spread, earlier / spread
     estimates = np.einsum("ij,ij->j", later, earlier.conj())
-    noise = squared((later - estimates * earlier) * earlier).sum() / n_columns
+    surprises = (later - estimates * earlier) * earlier.conj()
+    noise = sum_squares(surprises, 0).mean()
+    # Correlated columns repeat each other's evidence.
+    pooled_noise = max(noise / n_columns, squared(surprises.mean(axis=1)).sum())
     # Centring biases a correlation downward, and most of all near a unit root.
-    bias = 1 + 2 * estimates
+    bias = _centring(later) + 2 * estimates
     if lag == 1:
         closeness = np.abs(estimates) ** (n_pairs / 8)
         bias += estimates + 2.5 * closeness * np.sign(estimates.real)
@@ -124,12 +137,17 @@ def _fit_stage(later: np.ndarray, earlier: np.ndarray, lag: int, by_column: bool
     estimates = estimates + bias / n_pairs
 
     common, variance = estimates.mean(), estimates.var(ddof=1)
-    stands_out = abs(common) > (1.0 if lag == 1 else 2.5) * np.sqrt(noise / n_columns)
+    stands_out = abs(common) > (1.0 if lag == 1 else 2.5) * np.sqrt(pooled_noise)
     coefficients = np.full(n_columns, common * stands_out)
     if by_column and variance > noise * (1 + (lag > 1) * 3 * np.sqrt(2 / n_columns)):
         coefficients += (1 - noise / variance) * (estimates - common)
     coefficients /= np.maximum(np.abs(coefficients) / _MOST_PERSISTENT, 1)
     return _Stage(lag, coefficients, _row_parts(later, earlier, coefficients))
+
+
+def _centring(errors: np.ndarray) -> float:
+    """How much of their mean unit-length errors have lost; differences have lost none."""
+    return 1 - min(float(squared(errors.sum(axis=0)).mean()), 1.0)
 
 
 def _row_parts(
@@ -149,7 +167,7 @@ def _row_parts(
         ]
     )
     # Centring a persistent series makes its first and last rows differ a little from the rest.
-    centring = 1.5 * abs(coefficients.mean()) ** 2 / len(later)
+    centring = 3 * abs(coefficients.mean()) ** 4 / len(later)
     margin = max(3.5 * chance.std() * np.sqrt(1.5 / len(later)), 0.5 * chance.mean())
     if likeness.mean() - chance.mean() <= centring + margin:
         return None
@@ -183,12 +201,17 @@ def _energies(values: np.ndarray) -> np.ndarray:
 
 def _next_lag(errors: np.ndarray, lag: int, longest: int) -> int:
     """The next lag at which the errors are plainly correlated, as at a season; else `lag`."""
-    errors = unit_columns(errors - errors.mean(axis=0))
+    errors = unit_columns(errors)
     n_rows, n_columns = errors.shape
     pairs = n_rows - np.arange(1, longest + 1)
-    sums = pooled_autocovariance(errors, longest) + n_columns * pairs / n_rows**2
+    sums = (
+        pooled_autocovariance(errors, longest) + _centring(errors) * n_columns * pairs / n_rows**2
+    )
     scores = np.abs(sums) / np.sqrt(
         np.maximum(pooled_autocovariance(squared(errors), longest), 1e-30)
     )
-    later = np.flatnonzero(scores[lag:] > 4.5)
+    repeats = sum_squares(row_products(errors, errors, n_rows // 3)[:, None], 0)[0] / max(
+        row_products(squared(errors), squared(errors), n_rows // 3).sum(), 1e-30
+    )
+    later = np.flatnonzero(scores[lag:] > 4.5 * np.sqrt(max(repeats, 1)))
     return lag + 1 + int(later[0]) if len(later) else lag

@@ -23,7 +23,7 @@ from rmtest.tools.linalg import (
     without_rows,
 )
 
-_LONGEST_LAG = 400
+LONGEST_LAG = 400
 _NEIGHBOURS = (1, 2, 3)
 _LEVEL = 2e-3
 # Memory is ignored while it would move a statistic by less than this share of its deviation.
@@ -55,7 +55,7 @@ class Memory(NamedTuple):
 
 def longest_lag(nobs: int) -> int:
     """The longest lag that is tested or filtered."""
-    return min(nobs // 3, _LONGEST_LAG)
+    return min(nobs // 3, LONGEST_LAG)
 
 
 def pooled_autocovariance(values: np.ndarray, lags: int) -> np.ndarray:

@@ -32,7 +32,7 @@ _LEAST_RANDOM_BITS = 12
 
 def band_width(nobs: int, order: int | None) -> int:
     """How many neighbours of each row to watch for dependence that the filter has left."""
-    return 0 if order is None else min(nobs // 6, max(4, min(order + 2, 24)))
+    return 0 if order is None else min(nobs // 6, max(10, min(order + 2, 24)))
 
 
 def band_energy(products: Iterable[np.ndarray], basis: np.ndarray, trace: Any) -> np.ndarray:
@@ -122,6 +122,7 @@ class ResampledNoise:
                 )
                 excess = band_energy(products, self.residuals.row_basis, trace) / trace**2 - chance
                 inflation = memory_inflation(excess, self.nrows, self.ncolumns)
+                inflation = inflation.clip(0) if values.size < SMALL_TABLE else inflation
             return statistic(gram / trace[:, None, None], inflation)
 
         def draw(rng: np.random.Generator, size: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,19 +32,44 @@ def magnitude_scores(values: np.ndarray, observed: np.ndarray | None) -> np.ndar
 
 def shared_scale_score(values: np.ndarray, observed: np.ndarray | None) -> float:
     """How far magnitudes agree across centred columns, in standard errors."""
+    return _agreement(values, observed)[0]
+
+
+def scale_reliability(values: np.ndarray, observed: np.ndarray | None) -> float:
+    """How far to trust a row's energy as its scale: the share of its variance that is shared.
+
+    It is never so low that a wild row could keep an eigenvalue of its own.
+    """
+    least = 1 / (1 + np.sqrt(values.shape[0] / values.shape[1]))
+    return float(np.clip(_agreement(values, observed)[1], least, 1))
+
+
+def _agreement(values: np.ndarray, observed: np.ndarray | None) -> tuple[float, float]:
     magnitudes = magnitude_scores(values, observed)
     energies = sum_squares(magnitudes, 0)
     pairs = energies.sum() ** 2 - energies @ energies
     if pairs < 1e-9 * values.size**2:
-        return 0.0
-    agreement = squared(magnitudes.sum(axis=1)).sum() - energies.sum()
-    return float(agreement / np.sqrt(2 * pairs / (len(values) - 1)))
+        return 0.0, 0.0
+    total = max(squared(magnitudes.sum(axis=1)).sum(), 1e-300)
+    shared, n_columns = total - energies.sum(), values.shape[1]
+    score = shared / np.sqrt(2 * pairs / (len(values) - 1))
+    return float(score), float(shared / total * n_columns / (n_columns - 1))
 
 
 def rows_share_scale(values: np.ndarray, observed: np.ndarray | None) -> bool:
     """Whether to weight the rows. With few rows a missed scale costs more, so less is asked."""
     threshold = min(max(0.12 * np.sqrt(len(values)), 1.0), 2.33)
     return shared_scale_score(values, observed) > threshold
+
+
+class Shrinkage(NamedTuple):
+    """Weights are pulled towards `typical`, as far as the rows' energies are not `trusted`.
+
+    Scaling a row by noise gains nothing, and in skewed data it correlates the columns.
+    """
+
+    trusted: float = 1.0
+    typical: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +115,17 @@ class RowEnergy:
         start: np.ndarray,
         target: np.ndarray,
         most: float,
+        shrinkage: Shrinkage,
     ) -> np.ndarray:
         """Step from `start` towards weights, at most `most`, that give each row `target` energy."""
+        trust, typical = shrinkage
         weights = start.copy()
         rows: slice | np.ndarray = slice(None)
         # Clipping hides how wild a row is, so the wild ones take more steps.
         for _ in range(_MOST_STEPS):
             clipped = clip(residuals[rows] * weights[rows, None], self.limit)
             excess = self.of(clipped, None if observed is None else observed[rows]) / target[rows]
+            excess = trust * excess + (1 - trust) * (weights[rows] / typical) ** 2
             weights[rows] = np.minimum(weights[rows] / np.sqrt(excess), most)
             rows = np.arange(len(weights))[rows][excess > 1.5]
             if not len(rows):

@@ -12,6 +12,7 @@ from rmtest.inference.noise.asymptotic import AsymptoticNoise
 from rmtest.inference.noise.cells import Model, Plan, Residuals, normalize
 from rmtest.inference.noise.factors import equalize
 from rmtest.inference.noise.memory import row_products
+from rmtest.inference.noise.repeats import without_repeats
 from rmtest.inference.noise.resampled import ResampledNoise, band_energy, band_width
 from rmtest.inference.noise.texture import SIMULATED_SIDE, Texture
 from rmtest.spectrum import Spectrum
@@ -28,9 +29,18 @@ _MOST_PILOT_FACTORS = 40
 
 def noise_of(spectrum: Spectrum, plan: Plan) -> Noise:
     """What is left of the rows after `plan`, computed once for all the tests that ask."""
-    if plan.rank:
-        return _noise_of(spectrum, plan)
-    return spectrum.cached(plan, lambda: _noise_of(spectrum, plan))
+    sample, distinct = spectrum.sample, spectrum
+    assert sample is not None
+    if not (plan.independent_rows or plan.bounded):
+        distinct = spectrum.cached("distinct", lambda: Spectrum.of(without_repeats(sample)))
+    n_repeats = sample.nobs - (distinct.nobs or 0)
+
+    def compute() -> Noise:
+        noise = _noise_of(distinct, plan)
+        noise.treatment = replace(noise.treatment, n_repeats=n_repeats)
+        return noise
+
+    return compute() if plan.rank else spectrum.cached(plan, compute)
 
 
 def matrix_noise(spectrum: Spectrum, rank: int) -> AsymptoticNoise:

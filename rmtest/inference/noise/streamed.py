@@ -18,7 +18,7 @@ from rmtest.inference.noise.lattice import bridge_gaps
 from rmtest.inference.noise.margins import Margins, clip, observed_cells, robust_margins
 from rmtest.inference.noise.memory import row_products
 from rmtest.inference.noise.resampled import band_width
-from rmtest.inference.noise.row_scale import RowEnergy
+from rmtest.inference.noise.row_scale import RowEnergy, Shrinkage
 from rmtest.inference.noise.texture import Texture
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.lazy import Parts, load
@@ -85,6 +85,7 @@ class RowCleaner:
     typical: np.ndarray
     ceiling: float
     most_weight: float
+    shrinkage: Shrinkage
     filtered: bool
     has_gaps: bool
 
@@ -103,7 +104,9 @@ class RowCleaner:
         energy = RowEnergy.fit(clipped, fit.limit, problem.observed)
         # Rows that share no scale stay as they are, unless wilder than any in the pilot.
         ceiling, most = 1.2 * float(energy.of(clipped, problem.observed).max()), 1.0
+        shrinkage = Shrinkage()
         if fit.rows_scaled:
+            shrinkage = problem.shrinkage(errors, fit.weights, fit.limit)
             ceiling, most = 1.0, MOST_WEIGHT * float(np.quantile(fit.weights, 0.25))
         if model.plan.independent_rows:
             ceiling = np.inf
@@ -115,7 +118,7 @@ class RowCleaner:
         return cls(
             *(margins, sample.design, widen(fit.column_basis, 0.0)),
             RowEnergy(widen(fit.limit, np.inf), widen(energy.tilt, 0.0), widen(energy.expected, 1)),
-            *(widen(np.abs(errors).mean(axis=0), 0.5), ceiling, most),
+            *(widen(np.abs(errors).mean(axis=0), 0.5), ceiling, most, shrinkage),
             *(model.row_filter is not None, sample.n_missing > 0),
         )
 
@@ -133,7 +136,12 @@ class RowCleaner:
         weights = np.ones(len(values))
         for _ in range(0 if np.isinf(self.ceiling) else 1 if self.most_weight == 1 else 2):
             weights = self.energy.weights(
-                errors, observed, weights, np.full(len(values), self.ceiling), self.most_weight
+                errors,
+                observed,
+                weights,
+                np.full(len(values), self.ceiling),
+                self.most_weight,
+                self.shrinkage,
             )
         if (weights != 1).any():
             errors *= weights[:, None]

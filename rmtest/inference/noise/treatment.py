@@ -21,6 +21,8 @@ class Treatment:
         Every row had the same sum, which cost one dimension.
     linked_markers : bool
         The columns were treated as markers whose linkage is noise.
+    n_repeats : int
+        Rows left out because they repeat an earlier row exactly.
     """
 
     ranked: bool = False
@@ -28,6 +30,7 @@ class Treatment:
     memory_order: int | None = None
     fixed_row_sums: bool = False
     linked_markers: bool = False
+    n_repeats: int = 0
 
     def sentences(self) -> list[str]:
         """The steps in plain words."""
@@ -44,7 +47,8 @@ class Treatment:
         if self.memory_order is not None:
             said.append(
                 "Neighbouring rows depend on each other, so each column was filtered by an "
-                f"autoregression of order {self.memory_order}."
+                f"autoregression of order {self.memory_order}. If the rows are only sorted, in small "
+                "groups, set ordered=False."
             )
         if self.shared_scale:
             said.append(
@@ -53,6 +57,10 @@ class Treatment:
             )
         if not said:
             said.append("No memory and no shared row scale were found.")
+        if self.n_repeats:
+            said.append(
+                f"{self.n_repeats:,} row(s) repeat an earlier row exactly, and were not counted."
+            )
         if self.fixed_row_sums:
             said.append("Every row has the same sum; the correlation this forces is not counted.")
         said.append(

@@ -254,7 +254,7 @@ def _strength(
     if not count or noise is None or counter.search is None or counter.search.linked_markers:
         return gaussian_strength(spectrum, components, count, counter.standardize)
     assert spectrum.sample is not None
-    return robust_strength(spectrum.sample, *noise.loadings(), count)
+    return robust_strength(spectrum.sample, *noise.loadings(), components.values[:count])
 
 
 def _table(

@@ -17,9 +17,9 @@ from rmtest.tools.linalg import adjoint, orthonormal, squared, sum_squares
 _KRYLOV_DEPTH = 6
 
 
-def robust_strength(sample: Sample, basis: np.ndarray, units: np.ndarray, count: int) -> Strength:
-    """Estimate `count` eigenvalues; `basis` spans the loadings when columns are in `units`."""
-    basis, gain = orthonormal(basis), sample.sd / units
+def robust_strength(sample: Sample, basis: np.ndarray, units: np.ndarray, observed: np.ndarray) -> Strength:
+    """Debias the `observed` eigenvalues; `basis` spans the loadings of columns in `units`."""
+    basis, gain, count = orthonormal(basis), sample.sd / units, len(observed)
     scores = _scores(sample, basis, gain)
     noise, unseen = _noise_variances(sample, basis, gain, scores)
     floor = adjoint(basis) @ (basis * noise[:, None]) + 1e-12 * np.eye(basis.shape[1])
@@ -37,7 +37,9 @@ def robust_strength(sample: Sample, basis: np.ndarray, units: np.ndarray, count:
     # Heavy-tailed noise usually shows less variance than it has, which flatters the factors.
     modest = np.minimum(_correlation_eigenpairs(loadings, noise + unseen, count)[0], estimate)
     upper = np.minimum(estimate * margin, sample.nvars)
-    return Strength(estimate, modest / margin, upper, np.minimum(noise / gain**2, 1))
+    # A sample eigenvalue errs upward, so an estimate above it is the factor model's misfit.
+    fit = np.minimum(observed / estimate, 1)
+    return Strength(estimate * fit, modest * fit / margin, upper, np.minimum(noise / gain**2, 1))
 
 
 def _scores(sample: Sample, basis: np.ndarray, gain: np.ndarray) -> np.ndarray:
