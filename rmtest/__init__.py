@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from rmtest.auditing import audit
 from rmtest.inference import (
     IndependenceTest,
     MarchenkoPasturTest,
@@ -25,6 +26,7 @@ __all__ = [
     "StabilityTest",
     "TracyWidomTest",
     "WignerTest",
+    "audit",
 ]
 
 _LOADED_ON_USE = ("compat", "covariance", "graphics", "io", "regression", "reporting", "risk")

@@ -1,0 +1,151 @@
+"""Rows that lie further out than the others can explain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from rmtest.auditing.excerpt import Excerpt, UnsupportedError, real_columns, varying
+from rmtest.inference.noise.margins import Margins, robust_margins
+from rmtest.tools.lazy import Parts
+from rmtest.tools.linalg import sum_squares
+
+_LEAST_ROWS = 10
+_ROWS_A_COLUMN = 4
+_FIRST_CORE = 0.75
+_MOST_ROUNDS = 8
+# The tail beyond this share of the rows is extrapolated from the rows before it.
+_TAIL = 0.15
+# A weak factor stretches the far tail of plain distances, and does not show in their bulk.
+_LEAST_DECAY = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _Ellipsoid:
+    """The mean and covariance of the `core` rows, on `columns`."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    whitener: np.ndarray
+    core: np.ndarray
+
+    @classmethod
+    def fit(cls, scaled: np.ndarray, columns: np.ndarray, core: np.ndarray) -> _Ellipsoid:
+        rows = scaled[core][:, columns]
+        centre = rows.mean(axis=0)
+        _, values, vectors = np.linalg.svd(rows - centre, full_matrices=False)
+        kept = values > 1e-6 * np.median(values) + 1e-12 * values[0]
+        return cls(columns, centre, vectors[kept].T / values[kept], core)
+
+    def distances(self, scaled: np.ndarray) -> np.ndarray:
+        return sum_squares((scaled[:, self.columns] - self.centre) @ self.whitener, 1)
+
+    def pvalues(self, distances: np.ndarray, in_core: np.ndarray) -> np.ndarray:
+        """Hotelling's law for each row against the other rows of the core."""
+        count, rank = int(self.core.sum()), self.whitener.shape[1]
+        inside = np.clip(1 - distances * count / (count - 1), 0, 1)
+        outside = 1 / (1 + distances * count / (count + 1))
+        return special.betainc(
+            (count - rank - in_core) / 2, rank / 2, np.where(in_core, inside, outside)
+        )
+
+
+def outlier_pvalues(excerpt: Excerpt) -> np.ndarray:
+    """A p-value for each row of the sample, corrected for the number of rows.
+
+    Where the covariance can be inverted and the rows' distances spread as Gaussian ones do, this
+    is the exact law of Mahalanobis distances. Otherwise a row must lie beyond a power tail fitted
+    to the others, so that heavy tails and a shared scale make no outliers.
+    """
+    sample = excerpt.sample
+    if sample.nobs < _LEAST_ROWS:
+        raise UnsupportedError(f"it needs at least {_LEAST_ROWS} rows; there are {sample.nobs}")
+    if not sample.tall:
+        (energies,), _ = sample.sweep(_own_energies)
+        return _corrected(_beyond_the_bulk(energies, sample.nvars * sample.beta))
+
+    values = real_columns(excerpt.values)
+    usable = varying(values)
+    if not usable.any():
+        raise UnsupportedError("no column varies in the rows that were examined")
+    margins = robust_margins(values[:, usable])
+    ellipsoid = _robust_ellipsoid(margins.apply(values[:, usable], has_gaps=False))
+    _, (energies, distances) = sample.sweep(partial(_measure, margins, usable, ellipsoid))
+    pvalues = _beyond_the_bulk(energies, int(usable.sum()))
+    if ellipsoid is not None:
+        in_core = np.zeros(sample.nobs, bool)
+        in_core[excerpt.rows] = ellipsoid.core
+        complete, rank = ~np.isnan(distances), ellipsoid.whitener.shape[1]
+        exact = ellipsoid.pvalues(distances[complete], in_core[complete])
+        # Distances on one scale for rows in and out of the core.
+        chi2 = np.where(exact > 1e-300, special.chdtri(rank, np.maximum(exact, 1e-300)), np.inf)
+        if _decay(chi2) > (1.1 + 2.5 / np.sqrt(len(chi2))) * _gaussian_decay(rank):
+            exact = np.maximum(exact, _beyond_the_bulk(distances[complete], rank))
+        pvalues[complete] = exact
+    return _corrected(pvalues)
+
+
+def _robust_ellipsoid(scaled: np.ndarray) -> _Ellipsoid | None:
+    """Start from the nearest rows and admit all that fit, so wild rows cannot hide each other."""
+    # In a column that is mostly one value, every other value would count as wild.
+    columns = (scaled == 0).mean(axis=0) < 0.5
+    energies = sum_squares(scaled[:, columns], 1)
+    complete = ~np.isnan(energies)
+    needed = max(_ROWS_A_COLUMN * columns.sum(), len(scaled) / 2, _LEAST_ROWS)
+    if columns.mean() < 0.5 or complete.sum() < needed:
+        return None
+    core = energies <= np.quantile(energies[complete], _FIRST_CORE)
+    for _ in range(_MOST_ROUNDS):
+        ellipsoid = _Ellipsoid.fit(scaled, columns, core)
+        if not ellipsoid.whitener.shape[1]:
+            return None
+        core = ellipsoid.pvalues(ellipsoid.distances(scaled), core) > 0.01 / len(scaled)
+        if (core == ellipsoid.core).all() or core.sum() < needed / 2:
+            break
+    return ellipsoid
+
+
+def _measure(
+    margins: Margins,
+    usable: np.ndarray,
+    ellipsoid: _Ellipsoid | None,
+    block: np.ndarray,
+    span: slice,
+) -> Parts:
+    scaled = margins.apply(real_columns(block)[:, usable], has_gaps=False)
+    distances = np.zeros(len(block)) if ellipsoid is None else ellipsoid.distances(scaled)
+    return [], [sum_squares(np.nan_to_num(scaled, copy=False), 1), distances]
+
+
+def _own_energies(block: np.ndarray, span: slice) -> Parts:
+    values = real_columns(block)
+    values = values[:, varying(values)]
+    return [sum_squares(robust_margins(values).apply(values), 1)], []
+
+
+def _beyond_the_bulk(energies: np.ndarray, dimension: int) -> np.ndarray:
+    """Tail probabilities from a power law through the bulk, allowing for its fitted exponent."""
+    # One typical cell is added, so that rows at the centre of sparse data have a logarithm.
+    energies = energies + energies[energies > 0].min(initial=np.inf).clip(max=1)
+    decay = max(_decay(energies), _gaussian_decay(dimension), _LEAST_DECAY)
+    excess = np.log(energies / np.quantile(energies, 1 - _TAIL)) / decay
+    evidence = len(energies) / 3
+    return np.where(excess > 0, _TAIL * (1 + np.maximum(excess, 0) / evidence) ** -evidence, 1.0)
+
+
+def _decay(energies: np.ndarray) -> float:
+    """The rise in log energy over which rows become e times rarer."""
+    middle, high = np.quantile(np.clip(energies, 1e-300, 1e300), [0.5, 1 - _TAIL])
+    return float((np.log(high) - np.log(middle)) / np.log(0.5 / _TAIL))
+
+
+def _gaussian_decay(dimension: int) -> float:
+    middle, high = special.chdtri(dimension, [0.5, _TAIL])
+    return float(np.log(high / middle) / np.log(0.5 / _TAIL))
+
+
+def _corrected(pvalues: np.ndarray) -> np.ndarray:
+    return np.minimum(pvalues * len(pvalues), 1)
