@@ -9,7 +9,9 @@ import csv
 import html
 import io
 import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
@@ -20,6 +22,12 @@ from rmtest.tools.formatting import escape_csv, escape_latex, escape_text, forma
 
 _TEXT_WIDTH = 78
 _WRAPPED_CELL = 40
+# A table wider than this many characters wraps its prose, and in LaTeX is cut into panels.
+_WIDEST_TABLE = 100
+# In LaTeX, a table narrower than this fits any page, and a piece this long fits one page.
+_NARROW_TABLE = 50
+_PAGE_LINES = 36
+_LEFT = ' style="text-align: left"'
 
 
 class Summary(StatsmodelsSummary):
@@ -61,7 +69,7 @@ class Summary(StatsmodelsSummary):
     def as_text(self) -> str:
         """The summary as plain text."""
         grids = {caption: _align(grid) for caption, grid in self._grids.items()}
-        width = max([_TEXT_WIDTH, *(len(line) for lines in grids.values() for line in lines)])
+        width = max([_TEXT_WIDTH, *(_width(line) for lines in grids.values() for line in lines)])
         lines = [escape_text(self.title).center(width).rstrip(), "=" * width]
         indent = max((len(name) for name, _ in self._facts), default=0) + 3
         for name, value in self._facts:
@@ -76,17 +84,24 @@ class Summary(StatsmodelsSummary):
         return "\n".join(lines)
 
     def as_latex(self) -> str:
-        """The summary as LaTeX, for a document that loads booktabs."""
-        parts = [r"\begin{center}", rf"\textbf{{{escape_latex(self.title)}}}\par\medskip"]
+        """The summary as LaTeX, for a document that loads booktabs.
+
+        Long and very wide tables are cut into pieces. If the document also loads graphicx, a
+        piece that is still wider than the line is scaled to fit.
+        """
+        title = rf"\textbf{{{escape_latex(self.title)}}}\par\nopagebreak\medskip"
+        parts = [r"\begin{center}", title]
         if self._facts:
-            parts += _tabular(r"lp{0.62\linewidth}", [], self._facts)
-        for caption, (header, *body) in self._grids.items():
+            parts += _tabular(["l", _paragraph(0.62)], [], self._facts)
+        for caption, grid in self._grids.items():
             parts += [rf"{escape_latex(caption)}\par\nopagebreak\smallskip"] if caption else []
-            layout = "".join(
-                r"p{0.4\linewidth}" if _is_prose(column) else "r" if position else "l"
-                for position, column in enumerate(zip(header, *body, strict=True))
-            )
-            parts += _tabular(layout, header, body)
+            for panel in _panels(grid):
+                layout = [
+                    _paragraph(0.36) if width >= _WRAPPED_CELL + 2 else "r" if position else "l"
+                    for position, width in enumerate(_column_widths(panel))
+                ]
+                for rows in _pages(panel[1:]):
+                    parts += _tabular(layout, panel[0], rows)
         parts.append(r"\end{center}")
         parts += [rf"\noindent{{\small {escape_latex(note)}\par}}" for note in self.notes]
         return "\n".join(parts) + "\n"
@@ -99,8 +114,9 @@ class Summary(StatsmodelsSummary):
         for caption, (header, *body) in self._grids.items():
             parts += ['<table class="simpletable">', _tag("caption", caption) if caption else ""]
             parts.append(f"<tr>{''.join(_tag('th', cell) for cell in header)}</tr>")
+            styles = [_LEFT * _is_prose(column) for column in zip(header, *body, strict=True)][1:]
             for stub, *cells in body:
-                row = _tag("th", stub) + "".join(_tag("td", cell) for cell in cells)
+                row = _tag("th", stub) + "".join(map(_tag, ["td"] * len(cells), cells, styles))
                 parts.append(f"<tr>{row}</tr>")
             parts.append("</table>")
         if self.notes:
@@ -127,18 +143,40 @@ def _cells(frame: pd.DataFrame) -> list[list[str]]:
     return [header, *([str(label), *map(format_number, row)] for label, *row in rows)]
 
 
+def _width(text: str) -> int:
+    """The columns that `text` takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
+
+
+def _printed(text: str) -> int:
+    """About how many characters LaTeX prints for `text`: a code point takes eight or nine."""
+    return len(text) + 8 * escape_latex(text).count("[U+")
+
+
 def _is_prose(column: Sequence[str]) -> bool:
     return max(map(len, column)) > _WRAPPED_CELL
 
 
 def _align(grid: list[list[str]]) -> list[str]:
+    grid = [list(map(escape_text, row)) for row in grid]
+    prose = list(map(_is_prose, zip(*grid, strict=True)))
+    if sum(max(map(len, column)) + 2 for column in zip(*grid, strict=True)) > _WIDEST_TABLE:
+        grid = [grid[0], *(line for row in grid[1:] for line in _wrap_row(row))]
     columns = []
     for position, column in enumerate(zip(*grid, strict=True)):
-        cells = [escape_text(cell) for cell in column]
-        pad = str.ljust if position == 0 or _is_prose(cells) else str.rjust
-        width = max(map(len, cells))
-        columns.append([pad(cell, width) for cell in cells])
+        pad = str.ljust if position == 0 or prose[position] else str.rjust
+        width = max(map(_width, column))
+        columns.append([pad(cell, width + len(cell) - _width(cell)) for cell in column])
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def _wrap_row(row: list[str]) -> list[list[str]]:
+    stub, *cells = row
+    wrapped = [textwrap.wrap(cell, _WRAPPED_CELL, break_on_hyphens=False) for cell in cells]
+    return list(map(list, zip_longest([stub], *wrapped, fillvalue="")))
 
 
 def _wrap(lead: str, text: str, width: int) -> list[str]:
@@ -148,14 +186,60 @@ def _wrap(lead: str, text: str, width: int) -> list[str]:
     )
 
 
-def _tabular(layout: str, header: list[str], body: list[list[str]]) -> list[str]:
+def _column_widths(grid: list[list[str]]) -> list[int]:
+    return [
+        min(max(map(_printed, column)), _WRAPPED_CELL) + 2 for column in zip(*grid, strict=True)
+    ]
+
+
+def _panels(grid: list[list[str]]) -> list[list[list[str]]]:
+    """Runs of columns that are narrow enough to read, each behind the row labels."""
+    widths, runs = _column_widths(grid), [[0]]
+    for position in range(1, len(widths)):
+        if len(runs[-1]) > 1 and sum(widths[i] for i in [*runs[-1], position]) > _WIDEST_TABLE:
+            runs.append([0])
+        runs[-1].append(position)
+    return [[[row[i] for i in run] for row in grid] for run in runs]
+
+
+def _pages(rows: list[list[str]]) -> list[list[list[str]]]:
+    """Runs of rows that fit a page, since a tabular cannot break."""
+    pages: list[list[list[str]]] = [[]]
+    used = 0
+    for row in rows:
+        lines = 1 + max(map(_printed, row)) // (_WRAPPED_CELL * 2 // 3)
+        if used and used + lines > _PAGE_LINES:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += lines
+    return pages
+
+
+def _paragraph(share: float) -> str:
+    return rf"p{{{share}\linewidth}}"
+
+
+def _tabular(layout: list[str], header: list[str], body: list[list[str]]) -> list[str]:
     def line(row: list[str]) -> str:
-        return " & ".join(map(escape_latex, row)) + r" \\"
+        cells = [
+            rf"\raggedright {cell}" if kind.startswith("p") else cell
+            for kind, cell in zip(layout, map(escape_latex, row), strict=True)
+        ]
+        # \raggedright takes \\ for itself.
+        return " & ".join(cells) + (r" \tabularnewline" if layout[-1].startswith("p") else r" \\")
 
     head = [line(header), r"\midrule"] if header else []
-    opening = [rf"{{\small\begin{{tabular}}{{{layout}}}", r"\toprule"]
-    return [*opening, *head, *map(line, body), r"\bottomrule", r"\end{tabular}}\par\medskip"]
+    opening = [rf"\begin{{tabular}}{{{''.join(layout)}}}", r"\toprule"]
+    table = [*opening, *head, *map(line, body), r"\bottomrule", r"\end{tabular}%"]
+    if sum(_column_widths([header, *body] if header else body)) < _NARROW_TABLE:
+        return [r"{\small", *table, r"\par}\medskip"]
+    return [
+        r"{\small\providecommand{\resizebox}[3]{#3}\sbox0{%",
+        *table,
+        r"}\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi\par}\medskip",
+    ]
 
 
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{html.escape(escape_text(text))}</{name}>"
+def _tag(name: str, text: str, attributes: str = "") -> str:
+    return f"<{name}{attributes}>{html.escape(escape_text(text))}</{name}>"

@@ -1,0 +1,5 @@
+"""The ``rmtest`` command."""
+
+from rmtest.cli.run import main
+
+__all__ = ["main"]

@@ -1,0 +1,189 @@
+"""The subcommands and their options. An option has the name of the keyword that it sets."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import rmtest
+from rmtest.reporting import report
+
+#: What each subcommand calls, and the question that it answers.
+COMMANDS: dict[str, tuple[Callable[..., Any], str]] = {
+    "report": (report, "run the tests and the audit"),
+    "spikes": (rmtest.SpikeTest, "how many principal components are real?"),
+    "tracy-widom": (rmtest.TracyWidomTest, "is the largest eigenvalue beyond noise?"),
+    "independence": (rmtest.IndependenceTest, "are any of the variables correlated?"),
+    "sphericity": (rmtest.SphericityTest, "are they uncorrelated, with equal variances?"),
+    "marchenko-pastur": (rmtest.MarchenkoPasturTest, "does the spectrum have the shape of noise?"),
+    "stability": (rmtest.StabilityTest, "which eigenvectors persist between two samples?"),
+    "wigner": (rmtest.WignerTest, "is a symmetric matrix just noise?"),
+}
+FORMATS = {"json": "strict JSON", "html": "one HTML page with plots", "latex": "a LaTeX document"}
+
+_SWITCH: dict[str, Any] = {"action": "store_true"}
+_EITHER: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+_OFF: dict[str, Any] = {"action": "store_false"}
+_COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
+_REAL: dict[str, Any] = {"type": float, "metavar": "X"}
+_NAMES: dict[str, Any] = {"action": "append", "metavar": "NAMES"}
+
+_Options = dict[str, tuple[str, dict[str, Any]]]
+READER_OPTIONS: _Options = {
+    "columns": ("variables to keep: names, numbers, ranges (A1:O5) or patterns, a,b,c", _NAMES),
+    "exclude": ("variables to leave out, in the same way", _NAMES),
+    "transpose": ("the file has a row a variable", _SWITCH),
+    "prices": ("turn prices into returns", {"nargs": "?", "choices": ["simple", "log"]}),
+    "order": (
+        "the rows' order, if no dates give it",
+        {"choices": ["oldest-first", "newest-first"]},
+    ),
+    "header": ("the line that names the columns, or none", {"metavar": "LINE"}),
+    "na_values": ("another spelling of a missing value", {"action": "append", "metavar": "TEXT"}),
+    "sheet": ("a workbook's sheet, an archive's member or a Zarr array", {"metavar": "NAME"}),
+    "separator": ("a character, or tab, comma, semicolon, bar or space", {"metavar": "SEP"}),
+    "decimal": ("the decimal mark: a point or a comma", {"metavar": "MARK"}),
+    "encoding": ("for text that is neither Unicode nor Windows-1252", {"metavar": "NAME"}),
+    "diagonal": ("whether a matrix's triangle includes its diagonal", _EITHER),
+    "nvars": ("for eigenvalues: the side of their matrix (for genotypes, people)", _COUNT),
+    "trace": ("for eigenvalues that are cut short: the sum of them all", _REAL),
+}
+TEST_OPTIONS: _Options = {
+    "title": ("the report's heading", {"metavar": "TEXT"}),
+    "alpha": ("the level (default: 0.05)", _REAL),
+    "max_spikes": ("the most components to test", _COUNT),
+    "n_spikes": ("components to set aside", _COUNT),
+    "n_components": ("leading components to compare", _COUNT),
+    "standardize": ("test the correlation matrix, not the covariance matrix", _EITHER),
+    "sigma2": ("for --method gaussian: the known noise variance", _REAL),
+    "which": ("for --method gaussian: the eigenvalue", {"choices": ["largest", "smallest"]}),
+    "effective_nobs": ("for --method patterson: the sample size to use", _REAL),
+    "repeated_measures": ("for --method mauchly: test the contrasts", _SWITCH),
+    "center": ("allow the entries a common mean", _SWITCH),
+    "linked_markers": ("columns are markers in genome order (default for .bed)", _EITHER),
+    "missing": ("what to do with gaps", {"choices": ["observed", "drop", "raise"]}),
+    "ordered": ("the order of the rows means nothing: look for no memory", _OFF),
+    "n_resamples": ("draws from the null law (default: as many as needed)", _COUNT),
+    "rng": ("the seed of the draws (default: 0)", _COUNT),
+    "n_jobs": ("workers for resampling and for reading chunks; -1 for all cores", _COUNT),
+    "progress": ("show no progress bars", _OFF),
+}
+_RENAMED = {
+    "ordered": "--unordered",
+    "rng": "--seed",
+    "n_jobs": "--jobs",
+    "progress": "--no-progress",
+}
+
+
+def flag(keyword: str) -> str:
+    """The option that sets `keyword`."""
+    return _RENAMED.get(keyword, "--" + keyword.replace("_", "-"))
+
+
+def given(args: argparse.Namespace, keywords: Any) -> dict[str, Any]:
+    """Those of `keywords` that were set, so that the rest keep the library's defaults."""
+    values = {keyword: getattr(args, keyword, None) for keyword in keywords}
+    return {keyword: value for keyword, value in values.items() if value is not None}
+
+
+def in_terms_of_flags(message: str) -> str:
+    """Rewrite the keywords that a library message names as this command's options."""
+    known = "|".join([*READER_OPTIONS, *TEST_OPTIONS, "method"])
+    message = message.replace("give nobs to Spectrum.from_eigenvalues", "give --nobs")
+    message = re.sub(rf"\bthe ({known}) option", _flag_of, message)
+    message = re.sub(rf"""\b({known})=["']([\w-]+)["']""", r"--\1 \2", message)
+    return re.sub(rf"^({known})(?:=True)?(?= (must|applies|needs|can))", _flag_of, message)
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse `argv`, exiting with status 2 if it is wrong."""
+    # Otherwise ``--prices FILE`` would take the file as its value.
+    words = [
+        "--prices=simple" if word == "--prices" and following not in ("simple", "log") else word
+        for word, following in zip(argv, [*argv[1:], ""], strict=False)
+    ]
+    args = _parser().parse_args(words)
+    if args.file is None and not args.example:
+        # In ``--json FILE`` the only path is the input.
+        named = [form for form in FORMATS if getattr(args, form) not in (None, True)]
+        if len(named) != 1:
+            args.usage_error("give a FILE, - for standard input, or --example")
+        args.file = getattr(args, named[0])
+        setattr(args, named[0], True)
+    if args.file is not None and args.example:
+        args.usage_error("give a FILE or --example, not both")
+    return args
+
+
+def _flag_of(found: re.Match[str]) -> str:
+    return flag(found[1])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rmtest", description=rmtest.__doc__, epilog="Try: rmtest report --example"
+    )
+    parser.add_argument("--version", action="version", version=f"rmtest {rmtest.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (call, purpose) in COMMANDS.items():
+        second = " [SECOND]" if name == "stability" else ""
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose[0].upper() + purpose[1:],
+            usage=f"rmtest {name} FILE{second} [options]",
+            prog=f"rmtest {name}",
+            allow_abbrev=False,
+        )
+        command.set_defaults(usage_error=command.error, second=None, plot=None, scheduler=None)
+        _add_input(command, name)
+        _add_output(command, name)
+        group = command.add_argument_group("tests")
+        if methods := getattr(call, "methods", ()):
+            group.add_argument("--method", choices=methods, help=f"default: {methods[0]}")
+        _add(group, TEST_OPTIONS, inspect.signature(call).parameters)
+        group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to work on")
+    return parser
+
+
+def _add(group: Any, options: _Options, keywords: Any) -> None:
+    for keyword, (text, settings) in options.items():
+        if keyword in keywords:
+            group.add_argument(flag(keyword), dest=keyword, default=None, help=text, **settings)
+
+
+def _add_input(command: argparse.ArgumentParser, name: str) -> None:
+    group = command.add_argument_group("input")
+    if name == "wigner":
+        group.add_argument("file", metavar="FILE", nargs="?", help="a symmetric matrix, or -")
+        command.set_defaults(example=False)
+        _add(
+            group,
+            READER_OPTIONS,
+            ["header", "exclude", "sheet", "separator", "decimal", "encoding"],
+        )
+        return
+    kinds = "text, Excel, Parquet, NumPy, Zarr or PLINK .bed; - is standard input"
+    group.add_argument("file", metavar="FILE", nargs="?", help=f"a row an observation: {kinds}")
+    if name == "stability":
+        group.add_argument("second", metavar="SECOND", nargs="?", help="without it, FILE is halved")
+    kind = group.add_mutually_exclusive_group()
+    kind.add_argument("--example", help="use ten US economic series", **_SWITCH)
+    kind.add_argument("--matrix", help="FILE is a correlation or covariance matrix", **_SWITCH)
+    kind.add_argument("--eigenvalues", help="FILE lists eigenvalues, as .eval does", **_SWITCH)
+    group.add_argument("--nobs", help="the sample size behind a matrix or eigenvalues", **_COUNT)
+    _add(group, READER_OPTIONS, READER_OPTIONS)
+
+
+def _add_output(command: argparse.ArgumentParser, name: str) -> None:
+    group = command.add_argument_group("output (text by default)")
+    for form, text in FORMATS.items():
+        text = f"write {text}, to PATH or else to standard output"
+        group.add_argument(f"--{form}", nargs="?", const=True, metavar="PATH", help=text)
+    group.add_argument("-o", "--output", metavar="PATH", help="write here, not to standard output")
+    main_plot = "scree plot" if name == "report" else "main plot"
+    group.add_argument("--plot", metavar="PATH", help=f"save the {main_plot}: .pdf, .png or .svg")

@@ -1,0 +1,101 @@
+"""Where each form of the result goes, checked before any work is done."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+from rmtest import graphics, io
+from rmtest.cli.arguments import FORMATS
+
+_FORM_OF_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".tex": "latex"}
+_DATA_SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".xls", ".xlsx", ".parquet", ".npy", ".npz"),
+    *(".bed", ".bim", ".fam", ".eval", ".eigenval", ".gz", ".bz2", ".xz", ".zip", ".tar"),
+)
+_PLOT_SUFFIXES = (".pdf", ".png", ".svg")
+
+
+def destinations(args: argparse.Namespace) -> dict[str, Path | None]:
+    """The path for each form that is wanted; None is standard output."""
+    output = None if args.output in (None, "-") else Path(args.output).expanduser()
+    asked = {form: getattr(args, form) for form in FORMATS if getattr(args, form) is not None}
+    if not asked:
+        asked = {_FORM_OF_SUFFIX.get(output.suffix.lower(), "text") if output else "text": True}
+    pathless = [form for form, path in asked.items() if path in (True, "-")]
+    if len(pathless) > 1:
+        raise ValueError(f"--{pathless[0]} and --{pathless[1]} cannot share an output: give a path")
+    if output and not pathless:
+        raise ValueError("--output has nothing to write: each format already has its path")
+    paths: dict[str, Path | None] = {}
+    for form, name in asked.items():
+        paths[form] = path = output if form in pathless else Path(name).expanduser()
+        # ``--json *.csv`` puts a file of data after the flag.
+        if path and path is not output and path.suffix.lower() in _DATA_SUFFIXES and path.exists():
+            raise ValueError(
+                f"--{form} would replace {path}, which looks like data. Put the input before "
+                f"--{form}, or name the output with --output"
+            )
+    targets = [path for path in [*paths.values(), _plot_path(args)] if path]
+    if len({path.resolve() for path in targets}) < len(targets):
+        raise ValueError("two outputs have the same path")
+    for path in targets:
+        _check_target(path, [source for source in (args.file, args.second) if source])
+    return paths
+
+
+def write(text: str, path: Path | None) -> None:
+    """Write to `path`, or to standard output in whatever encoding it has."""
+    if path is not None:
+        io.write_text(path, text)
+        return
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.flush()
+
+
+def save_plot(result: Any, name: str) -> None:
+    """Save the result's main plot, replacing an existing file only once it is drawn."""
+    path = Path(name).expanduser().resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        draft = Path(folder, path.name)
+        result.plot(graphics.detached_axes()).figure.savefig(draft, dpi=300)
+        draft.replace(path)
+
+
+def _plot_path(args: argparse.Namespace) -> Path | None:
+    if args.plot is None:
+        return None
+    path = Path(args.plot).expanduser()
+    if path.suffix.lower() not in _PLOT_SUFFIXES:
+        raise ValueError(f"--plot needs a path that ends in {', '.join(_PLOT_SUFFIXES)}")
+    if importlib.util.find_spec("matplotlib") is None:
+        raise ImportError("--plot needs matplotlib, which comes with rmtest's 'plot' extra")
+    return path
+
+
+def _check_target(path: Path, sources: list[str]) -> None:
+    if path.is_dir():
+        raise ValueError(f"the output {path} is a folder: name a file")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if any(_is_part_of(path, source) for source in sources):
+        raise ValueError(f"the output {path} would overwrite the input: choose another path")
+
+
+def _is_part_of(path: Path, source: str) -> bool:
+    if source == "-":
+        return path.is_file() and os.path.samestat(path.stat(), os.fstat(0))
+    read = Path(source).expanduser()
+    if read.is_dir():
+        return path.exists() and path.resolve().is_relative_to(read.resolve())
+    beside = (".bim", ".fam") if read.suffix.lower() == ".bed" else ()
+    files = [read, *map(read.with_suffix, beside)]
+    return path.is_file() and any(file.exists() and path.samefile(file) for file in files)

@@ -1,0 +1,117 @@
+"""Run a subcommand, and turn its errors into one line and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from rmtest.cli import inputs, outputs
+from rmtest.cli.arguments import COMMANDS, TEST_OPTIONS, given, in_terms_of_flags, parse
+from rmtest.cli.workers import working
+from rmtest.reporting import Report, to_dict
+from rmtest.reporting.records import to_json
+from rmtest.reporting.sections import FALSE_BY_LINKAGE
+from rmtest.tools.checks import check_count
+from rmtest.tools.formatting import escape_text
+from rmtest.tools.matrix import LabelledMatrix
+
+_INTERRUPTED = 130
+_CLOSED_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments, without the program's name. By default they are the process's own.
+
+    Returns
+    -------
+    int
+        0 whatever the tests conclude, and 1 for an error. Wrong arguments exit with 2.
+
+    Examples
+    --------
+    >>> main(["spikes", "--example", "--method", "gaussian", "--json"])
+    {
+      "test": "Spike test",
+    ...
+    0
+    """
+    args = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        _run(args)
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _CLOSED_PIPE
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:
+        print(f"rmtest: error: {escape_text(_describe(error))}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(args: argparse.Namespace) -> None:
+    paths = outputs.destinations(args)
+    document = _analyse(args)
+    first = next(iter(document.results.values()))
+    texts = {form: getattr(document, f"as_{form}")() for form in paths if form != "json"}
+    if "json" in paths:
+        alone = to_dict(first) | {"input": list(document.notes)}
+        texts["json"] = document.as_json() if args.command == "report" else to_json(alone)
+    if args.plot is not None:
+        outputs.save_plot(first, args.plot)
+    # Files come first, so that a reader who closes the pipe does not lose them.
+    for form in sorted(paths, key=lambda form: paths[form] is None):
+        outputs.write(texts[form], paths[form])
+
+
+def _analyse(args: argparse.Namespace) -> Report:
+    call, section = COMMANDS[args.command][0], args.command.replace("-", "_")
+    options = given(args, [*TEST_OPTIONS, "method"])
+    if args.n_jobs == 0:
+        raise ValueError("--jobs must be a number of workers, or -1 for all cores")
+    check_count(options.get("rng", 0), "rng", 0)
+    tables, notes = _read(args)
+    if inputs.holds_markers(args):
+        if hasattr(args, "linked_markers") and options.get("method", "robust") == "robust":
+            options.setdefault("linked_markers", True)
+        else:
+            why = FALSE_BY_LINKAGE.get(section, "this method counts linkage as structure")
+            notes += (f"Unless the markers are pruned, a small p-value means little: {why}.",)
+    lazy = any(isinstance(table, LabelledMatrix) for table in tables)
+    if args.scheduler is not None and not lazy:
+        options.setdefault("n_jobs", -1)
+    with working(lazy, args.scheduler, args.n_jobs, args.progress is None):
+        made = call(*tables, **options)
+        if isinstance(made, Report):
+            return replace(made, notes=notes)
+        result = made.fit()
+    return Report(title=f"rmtest {args.command}", results={section: result}, notes=notes)
+
+
+def _read(args: argparse.Namespace) -> tuple[Sequence[Any], tuple[str, ...]]:
+    data, notes = inputs.read(args, args.file)
+    if args.command != "stability":
+        return [data], notes
+    if args.second is None:
+        return inputs.halves(data), (*notes, "Compared the first half of the rows with the second.")
+    second, more = inputs.read(args, args.second)
+    return [data, second], notes + more
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    message = " ".join(str(error).splitlines())
+    if isinstance(error, ValueError | OSError | ImportError | MemoryError) and message:
+        return in_terms_of_flags(message)
+    return f"{type(error).__name__}: {message}".removesuffix(": ")

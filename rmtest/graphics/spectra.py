@@ -1,0 +1,243 @@
+"""Eigenvalues beside the law that noise would give them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rmtest.distributions import marchenko_pastur, semicircle
+from rmtest.graphics import style
+from rmtest.inference import MarchenkoPasturResult, SpikeResult, WignerResult
+from rmtest.tools.checks import check_count
+
+_SHOWN = 20
+_MOST_POINTS = 400
+
+
+class _Noise(NamedTuple):
+    """The law of the `count` non-zero eigenvalues that are not spikes."""
+
+    law: Any
+    name: str
+    count: int
+    low: float
+    high: float
+
+    def expected(self, ranks: np.ndarray) -> np.ndarray:
+        """Where the eigenvalues of these ranks, from 0 for the largest, should lie."""
+        return self.law.isf((ranks + 0.5) / self.count)
+
+
+def has_bulk(result: Any) -> bool:
+    """Whether `result` holds the whole spectrum, as `plot_spectrum` and `plot_qq` need.
+
+    Examples
+    --------
+    >>> from rmtest import Spectrum, SpikeTest
+    >>> has_bulk(SpikeTest(Spectrum.from_eigenvalues([9.0, 1.5], 20, 200, trace=20)).fit())
+    False
+    """
+    spikes, bulk, noise = _parts(result)
+    return noise is not None and len(bulk) >= max(noise.count, 2) and len(spikes) < result.nvars
+
+
+def plot_spectrum(result: Any, ax: Any = None) -> Any:
+    """A histogram of the eigenvalues under the Marchenko-Pastur density, with the spikes marked.
+
+    The density is that of white noise at the fitted level. It is a guide: the robust test decides
+    on normalised data, so a significant component may lie under it and another beyond it. For
+    linked markers, and with no sample size, its width is fitted too.
+
+    Parameters
+    ----------
+    result : SpikeResult, MarchenkoPasturResult or WignerResult
+        The last is drawn under the semicircle.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from rmtest import SpikeTest, graphics, simulate
+    >>> result = SpikeTest(simulate.spiked(400, 100, [40], rng=0), method="gaussian").fit()
+    >>> plot_spectrum(result, graphics.detached_axes()).get_xlabel()
+    'Eigenvalue (log scale beyond ...)'
+    """
+    spikes, bulk, noise = _whole(result)
+    ax, low, knee = style.axes(ax), *_range(bulk, noise)
+    width = (noise.high - noise.low) / np.clip(round(1.5 * np.sqrt(len(bulk))), 4, 40)
+    inside, beyond = bulk[(bulk >= low) & (bulk <= knee)], bulk[(bulk < low) | (bulk > knee)]
+    steps = np.arange(np.floor((low - noise.low) / width), np.ceil((knee - noise.low) / width) + 1)
+    edges = noise.low + width * steps
+    heights = np.histogram(inside, edges)[0] / (len(bulk) * width)
+    others = "Other eigenvalues" if len(spikes) else "Eigenvalues"
+    ax.stairs(heights, edges, fill=True, facecolor=style.SHADE, label=others)
+    ax.stairs(heights, edges, color=style.GREY, linewidth=0.6)
+    grid = noise.low + (noise.high - noise.low) * np.sin(np.linspace(0, np.pi / 2, 300)) ** 2
+    density = noise.law.pdf(grid)
+    ax.plot(grid, density, color=style.INK, label=noise.name)
+    # The density is unbounded at zero for a square table.
+    ceiling = 1.1 * max(heights.max(), np.quantile(density, 0.8))
+    if len(beyond):
+        ax.plot(beyond, np.full(len(beyond), 0.04 * ceiling), label="Far outside", **style.HOLLOW)
+    if len(spikes):
+        marks = np.full(len(spikes), 0.12 * ceiling)
+        ax.vlines(spikes, 0, marks, color=style.ACCENT, linewidth=1)
+        ax.plot(spikes, marks, label=_spike_label(result), **style.SIGNIFICANT)
+    ax.set(ylabel="Density", ylim=(0, ceiling))
+    style.fit_axis(
+        ax, "x", "Eigenvalue", min(low, _least(result, bulk)), knee, result.eigenvalues[0]
+    )
+    style.legend_above(ax)
+    return ax
+
+
+def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
+    """The leading eigenvalues in order, over the band that white noise would fill.
+
+    The band is the support of the density in `plot_spectrum`, and like it is only a guide.
+
+    Parameters
+    ----------
+    result : SpikeResult or MarchenkoPasturResult
+    ax : matplotlib Axes, optional
+    count : int, optional
+        How many to show: by default 20, or 10 more than the spikes.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from rmtest import SpikeTest, graphics, io
+    >>> plot_scree(SpikeTest(io.example().data).fit(), graphics.detached_axes()).get_xlabel()
+    'Component'
+    """
+    style.require(result, SpikeResult, MarchenkoPasturResult)
+    spikes, bulk, noise = _parts(result)
+    count = max(_SHOWN, len(spikes) + 10) if count is None else check_count(count, "count")
+    ax, values = style.axes(ax), np.r_[spikes, bulk][:count]
+    numbers, split = np.arange(1, len(values) + 1), min(len(spikes), count)
+    ax.plot(numbers, values, color=style.GREY, linewidth=0.8)
+    if split:
+        ax.plot(numbers[:split], values[:split], label=_spike_label(result), **style.SIGNIFICANT)
+    if split < len(values):
+        rest = "Not significant" if isinstance(result, SpikeResult) else "Tested"
+        ax.plot(numbers[split:], values[split:], label=rest, **style.HOLLOW)
+    if noise is None:
+        ax.set(ylabel="Eigenvalue", ylim=(0, None))
+    else:
+        ax.axhspan(noise.low, noise.high, color=style.SHADE, lw=0, zorder=0, label=noise.name)
+        ranks = np.arange(min(len(values) - split, noise.count))
+        expected = {"color": style.INK, "linestyle": "--", "linewidth": 1, "zorder": 1}
+        ax.plot(ranks + split + 1, noise.expected(ranks), label="Expected of noise", **expected)
+        low, knee = _range(bulk, noise)
+        style.fit_axis(ax, "y", "Eigenvalue", min(low, values[-1]), knee, values[0])
+    ax.set_xlabel("Component")
+    style.whole_ticks(ax.xaxis)
+    style.legend_above(ax)
+    return ax
+
+
+def plot_qq(result: Any, ax: Any = None) -> Any:
+    """The eigenvalues that are not spikes, against the quantiles of their law.
+
+    Parameters
+    ----------
+    result : SpikeResult, MarchenkoPasturResult or WignerResult
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from rmtest import WignerTest, graphics, simulate
+    >>> result = WignerTest(simulate.wigner(30, rng=0)).fit()
+    >>> plot_qq(result, graphics.detached_axes()).get_xlabel()
+    'Quantile: Semicircle'
+    """
+    spikes, bulk, noise = _whole(result)
+    ax, ranks = style.axes(ax), np.arange(noise.count)
+    if noise.count > _MOST_POINTS:
+        # Both ends are kept whole, since that is where the law fails first.
+        ranks = np.unique(np.r_[ranks[:20], ranks[:: noise.count // _MOST_POINTS], ranks[-20:]])
+    ends = [noise.low, noise.high]
+    ax.plot(ends, ends, color=style.GREY, linewidth=1, label="Noise")
+    label = f"Eigenvalues after the first {len(spikes)}" if len(spikes) else "Eigenvalues"
+    ax.plot(noise.expected(ranks), bulk[ranks], label=label, **style.HOLLOW)
+    low, knee = _range(bulk, noise)
+    style.fit_axis(ax, "y", "Eigenvalue", min(low, _least(result, bulk)), knee, bulk[0])
+    ax.set_xlabel(f"Quantile: {noise.name}")
+    style.legend_above(ax)
+    return ax
+
+
+def _spike_label(result: Any) -> str:
+    if isinstance(result, SpikeResult):
+        return f"Significant at {100 * result.alpha:g}% ({result.n_spikes})"
+    return f"Set aside ({result.n_spikes})"
+
+
+def _least(result: Any, bulk: np.ndarray) -> float:
+    return bulk[-1] - 0.2 if isinstance(result, WignerResult) else bulk[-1]
+
+
+def _range(bulk: np.ndarray, noise: _Noise) -> tuple[float, float]:
+    """The stretch that holds the law, and the eigenvalues near it."""
+    span = noise.high - noise.low
+    near = np.r_[
+        bulk[(bulk < noise.high + span) & (bulk > noise.low - span)], noise.low, noise.high
+    ]
+    low = near.min() - 0.08 * span
+    return (low if noise.low < 0 else max(low, 0)), near.max() + 0.08 * span
+
+
+def _whole(result: Any) -> tuple[np.ndarray, np.ndarray, _Noise]:
+    spikes, bulk, noise = _parts(result)
+    if noise is None or not has_bulk(result):
+        raise ValueError(
+            "this plot needs the eigenvalues of the noise, and the list is cut short or leaves "
+            "none: use plot_scree"
+        )
+    return spikes, bulk, noise
+
+
+def _parts(result: Any) -> tuple[np.ndarray, np.ndarray, _Noise | None]:
+    """The spikes, the other eigenvalues, and their law if it can be known."""
+    style.require(result, SpikeResult, MarchenkoPasturResult, WignerResult)
+    values = result.eigenvalues
+    if isinstance(result, WignerResult):
+        return values[:0], values, _Noise(semicircle(), "Semicircle", len(values), -2, 2)
+    spikes, bulk = values[: result.n_spikes], values[result.n_spikes :]
+    nvars, name = result.nvars - len(spikes), "Marchenko-Pastur law"
+    treatment = getattr(result, "treatment", None)
+    if isinstance(result, MarchenkoPasturResult):
+        ratio = result.ratio
+    elif result.dof is None and len(values) < result.nvars:
+        return spikes, bulk, None
+    elif result.dof is None or (treatment is not None and treatment.linked_markers):
+        bulk = bulk[bulk > 1e-9 * values[0]]
+        if len(bulk) < 2:
+            return spikes, bulk, None
+        ratio = min(float(np.var(bulk / bulk.mean())), 1)
+        return spikes, bulk, _wishart(ratio, bulk.mean(), len(bulk), f"{name}, fitted width")
+    else:
+        ratio = nvars / max(result.dof - len(spikes), 1)
+    # A wide table's non-zero eigenvalues are those of its transpose.
+    mean, count = result.noise_level * max(ratio, 1), round(nvars / max(ratio, 1))
+    if mean <= 1e-9 * values[0] / result.nvars:
+        return spikes, bulk, None
+    return spikes, bulk, _wishart(min(ratio, 1 / ratio), mean, count, name)
+
+
+def _wishart(ratio: float, mean: float, count: int, name: str) -> _Noise | None:
+    if ratio < 1e-12:
+        return None
+    low, high = mean * (1 - ratio**0.5) ** 2, mean * (1 + ratio**0.5) ** 2
+    return _Noise(marchenko_pastur(ratio, scale=mean), name, count, low, high)

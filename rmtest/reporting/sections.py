@@ -1,0 +1,111 @@
+"""Run the tests of a report, and say why any is skipped."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from rmtest.inference import (
+    IndependenceTest,
+    MarchenkoPasturTest,
+    SphericityTest,
+    SpikeTest,
+    TracyWidomTest,
+)
+from rmtest.io import Table
+from rmtest.reporting.document import Report
+from rmtest.spectrum import Spectrum
+from rmtest.spectrum.spectrum import as_spectrum
+from rmtest.tools.checks import DEFAULT_SEED, Seed
+
+#: Why a section says nothing about linked markers.
+FALSE_BY_LINKAGE = {
+    "independence": "linked markers are correlated with or without population structure",
+    "sphericity": "markers are correlated by linkage, and their variances differ with their "
+    "allele frequencies",
+    "marchenko_pastur": "linkage widens the spectrum with or without population structure",
+    "audit": "the methods that it compares would count linkage as structure",
+}
+_WHOLE_SPECTRUM = ("independence", "sphericity", "marchenko_pastur")
+
+
+def report(
+    data: Any,
+    *,
+    title: str = "Random-matrix report",
+    alpha: float = 0.05,
+    max_spikes: int | None = None,
+    linked_markers: bool | None = None,
+    missing: str = "observed",
+    ordered: bool = True,
+    n_resamples: int | None = None,
+    rng: Seed = DEFAULT_SEED,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> Report:
+    """Count the components, run the other tests and the audit, and collect the results.
+
+    Each test uses its default method, and they share their passes over the data. A section that
+    the data cannot support is skipped, with its reason.
+
+    Parameters
+    ----------
+    data : array_like, DataFrame, Dask array, Spectrum, fitted model or `rmtest.io.Table`
+        A table's account of how it was read goes into the report.
+    title : str
+    alpha, max_spikes, linked_markers, missing, ordered, n_resamples, rng, n_jobs, progress
+        As for `rmtest.SpikeTest`.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> from rmtest import Spectrum
+    >>> found = report(Spectrum.from_eigenvalues([9.0, 1.5], nvars=20, nobs=200, trace=20))
+    >>> list(found.results)
+    ['spikes', 'tracy_widom']
+    >>> found.skipped["sphericity"]
+    'it needs all the eigenvalues, and the list is cut short'
+    """
+    data, notes = (data.data, data.notes) if isinstance(data, Table) else (data, ())
+    spectrum = as_spectrum(data, missing)
+    draws: dict[str, Any] = {
+        "n_resamples": n_resamples,
+        "rng": rng,
+        "n_jobs": n_jobs,
+        "progress": progress,
+    }
+    shared = draws | {"ordered": ordered}
+    search = shared | {"linked_markers": linked_markers}
+    spikes = SpikeTest(spectrum, alpha=alpha, max_spikes=max_spikes, **search).fit()
+    sections: dict[str, Callable[[], Any]] = {
+        "tracy_widom": TracyWidomTest(spectrum, **search).fit,
+        "independence": IndependenceTest(spectrum, **shared).fit,
+        "sphericity": SphericityTest(spectrum, **shared).fit,
+        "marchenko_pastur": MarchenkoPasturTest(spectrum, n_spikes=spikes.n_spikes, **shared).fit,
+    }
+    linked = spikes.treatment is not None and spikes.treatment.linked_markers
+    reasons = FALSE_BY_LINKAGE if linked else _unsupported(spectrum)
+    results, skipped = {"spikes": spikes}, {}
+    for name, run in sections.items():
+        if name in reasons:
+            skipped[name] = reasons[name]
+            continue
+        try:
+            results[name] = run()
+        except (ValueError, MemoryError) as error:
+            skipped[name] = str(error).rstrip(".") or "there is not enough memory"
+    return Report(title=title, results=results, skipped=skipped, notes=notes)
+
+
+def _unsupported(spectrum: Spectrum) -> dict[str, str]:
+    if spectrum.is_cut_short:
+        reason = "it needs all the eigenvalues, and the list is cut short"
+        return dict.fromkeys(_WHOLE_SPECTRUM, reason)
+    if spectrum.nobs is None:
+        return dict.fromkeys(_WHOLE_SPECTRUM, "it needs the sample size, which was not given")
+    if spectrum.is_correlation:
+        return {"sphericity": "a correlation matrix has equal variances by construction"}
+    return {}
