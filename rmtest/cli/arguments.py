@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import rmtest
+from rmtest.auditing import audit
 from rmtest.reporting import report
 
 #: What each subcommand calls, and the question that it answers.
@@ -21,6 +22,7 @@ COMMANDS: dict[str, tuple[Callable[..., Any], str]] = {
     "marchenko-pastur": (rmtest.MarchenkoPasturTest, "does the spectrum have the shape of noise?"),
     "stability": (rmtest.StabilityTest, "which eigenvectors persist between two samples?"),
     "wigner": (rmtest.WignerTest, "is a symmetric matrix just noise?"),
+    "audit": (audit, "would the components survive outliers, heavy tails and memory?"),
 }
 FORMATS = {"json": "strict JSON", "html": "one HTML page with plots", "latex": "a LaTeX document"}
 
@@ -57,6 +59,7 @@ TEST_OPTIONS: _Options = {
     "max_spikes": ("the most components to test", _COUNT),
     "n_spikes": ("components to set aside", _COUNT),
     "n_components": ("leading components to compare", _COUNT),
+    "max_components": ("the most components to measure", _COUNT),
     "standardize": ("test the correlation matrix, not the covariance matrix", _EITHER),
     "sigma2": ("for --method gaussian: the known noise variance", _REAL),
     "which": ("for --method gaussian: the eigenvalue", {"choices": ["largest", "smallest"]}),
@@ -185,5 +188,7 @@ def _add_output(command: argparse.ArgumentParser, name: str) -> None:
         text = f"write {text}, to PATH or else to standard output"
         group.add_argument(f"--{form}", nargs="?", const=True, metavar="PATH", help=text)
     group.add_argument("-o", "--output", metavar="PATH", help="write here, not to standard output")
+    if name == "audit":
+        return
     main_plot = "scree plot" if name == "report" else "main plot"
     group.add_argument("--plot", metavar="PATH", help=f"save the {main_plot}: .pdf, .png or .svg")

@@ -94,7 +94,7 @@ def _analyse(args: argparse.Namespace) -> Report:
         made = call(*tables, **options)
         if isinstance(made, Report):
             return replace(made, notes=notes)
-        result = made.fit()
+        result = made if section == "audit" else made.fit()
     return Report(title=f"rmtest {args.command}", results={section: result}, notes=notes)
 
 

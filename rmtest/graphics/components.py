@@ -69,9 +69,10 @@ def plot_scores(
 
 
 def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | None = None) -> Any:
-    """The loadings of the significant components, a row of bars for each, on one scale.
+    """The loadings of the significant components, a row of bars for each.
 
-    With more than 600 variables, a bar spans the loadings of several neighbours.
+    Each row has its own scale, so that a strong component does not flatten the rest. With more
+    than 600 variables, a bar spans the loadings of several neighbours.
 
     Parameters
     ----------
@@ -95,10 +96,10 @@ def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | No
     chosen = _chosen(result, "loadings", components, _MOST_LANES)
     loadings = np.asarray(result.loadings)[:, chosen]
     loadings = np.abs(loadings) if np.iscomplexobj(loadings) else loadings
-    ax, count, largest = style.axes(ax), len(loadings), np.abs(loadings).max()
+    ax, count, largest = style.axes(ax), len(loadings), np.abs(loadings).max(axis=0)
     starts = np.unique(np.linspace(0, count, _MOST_BARS, endpoint=False).astype(int))
     edges = np.r_[starts, count] + 0.5
-    for lane, column in enumerate(loadings.T * (0.47 / largest)):
+    for lane, column in enumerate((0.47 * loadings / largest).T):
         for extreme, colour in [(np.maximum, style.ACCENT), (np.minimum, "#a8a8a8")]:
             bars = extreme(extreme.reduceat(column, starts), 0)
             if count <= style.MOST_LABELS:
@@ -106,9 +107,10 @@ def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | No
             else:
                 ax.stairs(bars - lane, edges, baseline=-lane, fill=True, color=colour)
         ax.axhline(-lane, color=style.INK, linewidth=0.6)
-    ax.set_yticks(-np.arange(len(chosen)), [_name(result, index) for index in chosen])
+    lanes = [f"{_name(result, i)}\nup to {top:.2g}" for i, top in zip(chosen, largest, strict=True)]
+    ax.set_yticks(-np.arange(len(chosen)), lanes, fontsize="small")
     ax.set(xlim=(0.3, count + 0.7), ylim=(0.45 - len(chosen), 0.55))
-    ax.set_ylabel(f"Loading (longest bar {largest:.2g})")
+    ax.set_ylabel("Loading")
     if count <= style.MOST_LABELS and isinstance(result.loadings, pd.DataFrame):
         names = list(map(style.literal, result.loadings.index))
         ax.set_xticks(starts + 1, names, rotation=90, fontsize=min(9, 260 / count))

@@ -10,7 +10,7 @@ from scipy import special
 from rmtest.graphics import style
 from rmtest.inference import HypothesisResult
 
-_BINS = 32
+_BINS = 24
 
 
 def plot_null(result: Any, ax: Any = None) -> Any:
@@ -61,6 +61,6 @@ def plot_null(result: Any, ax: Any = None) -> Any:
     low -= 0.05 * max(span, last - low)
     name = result.statistic_name.capitalize()
     style.fit_axis(ax, "x", name, low, last + 0.05 * span, result.statistic)
-    ax.set(ylabel="Density", ylim=(0, None))
+    style.density_axis(ax)
     style.legend_above(ax, 3)
     return ax

@@ -64,7 +64,7 @@ def plot_spectrum(result: Any, ax: Any = None) -> Any:
     >>> from rmtest import SpikeTest, graphics, simulate
     >>> result = SpikeTest(simulate.spiked(400, 100, [40], rng=0), method="gaussian").fit()
     >>> plot_spectrum(result, graphics.detached_axes()).get_xlabel()
-    'Eigenvalue (log scale beyond ...)'
+    'Eigenvalue (compressed beyond ...)'
     """
     spikes, bulk, noise = _whole(result)
     ax, low, knee = style.axes(ax), *_range(bulk, noise)
@@ -80,14 +80,14 @@ def plot_spectrum(result: Any, ax: Any = None) -> Any:
     density = noise.law.pdf(grid)
     ax.plot(grid, density, color=style.INK, label=noise.name)
     # The density is unbounded at zero for a square table.
-    ceiling = 1.1 * max(heights.max(), np.quantile(density, 0.8))
+    ceiling = 1.1 * max(heights.max(), min(density.max(), 1.5 * np.quantile(density, 0.8)))
     if len(beyond):
         ax.plot(beyond, np.full(len(beyond), 0.04 * ceiling), label="Far outside", **style.HOLLOW)
     if len(spikes):
         marks = np.full(len(spikes), 0.12 * ceiling)
         ax.vlines(spikes, 0, marks, color=style.ACCENT, linewidth=1)
         ax.plot(spikes, marks, label=_spike_label(result), **style.SIGNIFICANT)
-    ax.set(ylabel="Density", ylim=(0, ceiling))
+    style.density_axis(ax, ceiling)
     style.fit_axis(
         ax, "x", "Eigenvalue", min(low, _least(result, bulk)), knee, result.eigenvalues[0]
     )
@@ -134,7 +134,8 @@ def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
         ax.axhspan(noise.low, noise.high, color=style.SHADE, lw=0, zorder=0, label=noise.name)
         ranks = np.arange(min(len(values) - split, noise.count))
         expected = {"color": style.INK, "linestyle": "--", "linewidth": 1, "zorder": 1}
-        ax.plot(ranks + split + 1, noise.expected(ranks), label="Expected of noise", **expected)
+        if len(ranks):
+            ax.plot(ranks + split + 1, noise.expected(ranks), label="Expected of noise", **expected)
         low, knee = _range(bulk, noise)
         style.fit_axis(ax, "y", "Eigenvalue", min(low, values[-1]), knee, values[0])
     ax.set_xlabel("Component")
@@ -230,7 +231,10 @@ def _parts(result: Any) -> tuple[np.ndarray, np.ndarray, _Noise | None]:
     else:
         ratio = nvars / max(result.dof - len(spikes), 1)
     # A wide table's non-zero eigenvalues are those of its transpose.
-    mean, count = result.noise_level * max(ratio, 1), round(nvars / max(ratio, 1))
+    count, trace = round(nvars / max(ratio, 1)), float(result.nvars)
+    if isinstance(result, SpikeResult):
+        trace = values[0] / result.table["variance_share"].iloc[0]
+    mean = (trace - spikes.sum()) / count
     if mean <= 1e-9 * values[0] / result.nvars:
         return spikes, bulk, None
     return spikes, bulk, _wishart(min(ratio, 1 / ratio), mean, count, name)

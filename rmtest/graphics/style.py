@@ -79,9 +79,17 @@ def markers() -> Iterator[dict[str, Any]]:
         }
 
 
+def density_axis(ax: Any, ceiling: float | None = None) -> None:
+    """Label the y axis, with no multiplier above it, where the legend is."""
+    ax.set(ylabel="Density", ylim=(0, ceiling))
+    ax.yaxis.set_major_formatter("{x:g}")
+
+
 def whole_ticks(axis: Any) -> None:
     """Put ticks at whole numbers only."""
-    axis.set_major_locator(_matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1))
+    axis.set_major_locator(
+        _matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    )
 
 
 def name_rows(ax: Any, labels: Sequence[Any]) -> np.ndarray:
@@ -123,7 +131,7 @@ def fit_axis(ax: Any, name: str, label: str, low: float, knee: float, top: float
         if tick <= high and forward(tick) - forward(shown[-1]) > 0.14 * span:
             shown.append(tick)
     getattr(ax, f"set_{name}ticks")(shown, [f"{tick:.6g}" for tick in shown])
-    label = f"{label} (log scale beyond {knee:.6g})"
+    label = f"{label} (compressed beyond {knee:.6g})"
     ax.set(**{f"{name}label": label, f"{name}lim": (low, high)})
     (ax.axvline if name == "x" else ax.axhline)(knee, color=GREY, linewidth=0.6, linestyle=":")
 

@@ -65,6 +65,12 @@ class RegressionComparison:
             notes.append("The design matrix is singular, so OLS has no unique solution.")
         return Summary("OLS, ridge and principal components", facts, {"": self.to_frame()}, notes)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the three fits' slopes on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

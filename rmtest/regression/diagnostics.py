@@ -108,6 +108,12 @@ class RegressionDiagnostics:
         tables = {"Characteristic roots": roots, "Variance inflation": self.vif.to_frame()}
         return Summary("Regression diagnostics", facts, tables, notes)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the variance inflation factors on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

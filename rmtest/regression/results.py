@@ -153,6 +153,12 @@ class ShrinkageResults:
     def _heading(self) -> tuple[str, dict[str, Any]]:
         return "Regression", {}
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the ridge trace or the choice of components on `ax`, and return the axes."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

@@ -89,7 +89,10 @@ class Report:
         return page.whole_page(self.title, self._repr_html_())
 
     def _repr_html_(self) -> str:
-        return page.article(self.title, *self._lists(), self.results.values())
+        opening, closing = self._lists()
+        if "audit" in self.results and len(self.results) > 1:  # the plots push it far down
+            opening["The audit's verdict"] = list(self.results["audit"].verdict)
+        return page.article(self.title, opening, closing, self.results.values())
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -97,10 +100,7 @@ class Report:
     def _lists(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
         """The headed lists of sentences that come before the results, and after them."""
         tests = [each for each in self.results.values() if isinstance(each, HypothesisResult)]
-        opening = {
-            "Input": list(self.notes),
-            "The audit's verdict": list(getattr(self.results.get("audit"), "verdict", ())),
-        }
+        opening = {"Input": list(self.notes)}
         closing = {
             "Skipped": [f"{_TITLES.get(name, name)}: {why}." for name, why in self.skipped.items()],
             "For a methods section": [test.methods_sentence() for test in tests],

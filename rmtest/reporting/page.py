@@ -28,6 +28,7 @@ _STYLE = """
 .rmtest table:not(.facts) { border-bottom: 1px solid; }
 .rmtest table:not(.facts) tr:first-child { border-top: 1px solid; border-bottom: 1px solid; }
 .rmtest .facts caption { font-size: 1.15rem; }
+.rmtest .facts th { white-space: nowrap; }
 .rmtest .facts td { text-align: left; }
 .rmtest .plots { display: flex; flex-wrap: wrap; gap: 0 2%; }
 .rmtest figure { flex: 0 1 29rem; margin: 0.5rem 0; break-inside: avoid; }
@@ -80,9 +81,9 @@ def _plots(result: Any) -> list[tuple[str, Callable[..., Any]]]:
     """The plots that `result` has the parts for, with their captions."""
     plots: list[tuple[str, Callable[..., Any]]] = []
     if isinstance(result, SpikeResult):
-        plots.append(("The leading eigenvalues, with the noise band.", graphics.plot_scree))
+        plots.append((f"The leading eigenvalues. {_GUIDE}", graphics.plot_scree))
         if graphics.has_bulk(result):
-            plots.append((f"The whole spectrum. {_GUIDE}", graphics.plot_spectrum))
+            plots.append(("The whole spectrum, with the same law.", graphics.plot_spectrum))
         if result.n_spikes and result.loadings is not None:
             plots.append(("Loadings of the significant components.", graphics.plot_loadings))
         if result.n_spikes and result.scores is not None:

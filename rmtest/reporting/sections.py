@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from rmtest.auditing import audit
 from rmtest.inference import (
     IndependenceTest,
     MarchenkoPasturTest,
@@ -71,13 +72,13 @@ def report(
     """
     data, notes = (data.data, data.notes) if isinstance(data, Table) else (data, ())
     spectrum = as_spectrum(data, missing)
-    draws: dict[str, Any] = {
+    shared: dict[str, Any] = {
+        "ordered": ordered,
         "n_resamples": n_resamples,
         "rng": rng,
         "n_jobs": n_jobs,
         "progress": progress,
     }
-    shared = draws | {"ordered": ordered}
     search = shared | {"linked_markers": linked_markers}
     spikes = SpikeTest(spectrum, alpha=alpha, max_spikes=max_spikes, **search).fit()
     sections: dict[str, Callable[[], Any]] = {
@@ -85,6 +86,9 @@ def report(
         "independence": IndependenceTest(spectrum, **shared).fit,
         "sphericity": SphericityTest(spectrum, **shared).fit,
         "marchenko_pastur": MarchenkoPasturTest(spectrum, n_spikes=spikes.n_spikes, **shared).fit,
+        "audit": lambda: audit(
+            spectrum, alpha=alpha, ordered=ordered, rng=rng, n_jobs=n_jobs, progress=progress
+        ),
     }
     linked = spikes.treatment is not None and spikes.treatment.linked_markers
     reasons = FALSE_BY_LINKAGE if linked else _unsupported(spectrum)

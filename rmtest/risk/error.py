@@ -115,6 +115,12 @@ class EstimationError:
         ]
         return Summary("Estimation error", facts, {"": self.to_frame()}, notes)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw q0 against the number of rows on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

@@ -59,6 +59,12 @@ class EfficientFrontier:
         facts = {"Observations": self.nobs, "Assets": self.nvars}
         return Summary("Efficient frontier", facts, tables, self.notes)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the frontiers on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

@@ -86,6 +86,12 @@ class MinimumVarianceResult:
         }
         return Summary("Minimum-variance portfolio", facts, {"": self.to_frame()}, [RISK_NOTE])
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the weights on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

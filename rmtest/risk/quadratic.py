@@ -86,6 +86,12 @@ class QuadraticSolution:
         note = "If the matrix is an estimate, the true cost of these weights tends to be higher."
         return Summary("Quadratic problem", facts, {"": self.to_frame()}, [note])
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the weights on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

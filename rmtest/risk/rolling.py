@@ -77,6 +77,12 @@ class BacktestResult:
         table = self.table.rename(columns=lambda name: name.removesuffix("_risk"))
         return Summary("Minimum-variance backtest", facts, {"": table}, notes)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw predicted and realised risk on `ax`, and return the axes. It needs matplotlib."""
+        from rmtest import graphics
+
+        return graphics.plot_result(self, ax=ax)
+
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 

@@ -124,6 +124,12 @@ class VotingBody(CovarianceEstimator):
         low, high = bounds / gauge.gaussian_quantile(0.5)
         return _like(v, low / (1 + slack) ** 2), _like(v, high / (1 - slack) ** 2)
 
+    def plot(self, ax: Any = None, *, data: Any = None, plane: Any = (0, 1)) -> Any:
+        """Draw a slice of the set, beside the ellipse of `data`; see `graphics.plot_slice`."""
+        from rmtest import graphics
+
+        return graphics.plot_slice(self, ax=ax, data=data, plane=plane)
+
     def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
         nobs, nvars = table.values.shape
         check_between(self.confidence, "confidence", 0, 1)

@@ -27,6 +27,7 @@ _WIDEST_TABLE = 100
 # In LaTeX, a table narrower than this fits any page, and a piece this long fits one page.
 _NARROW_TABLE = 50
 _PAGE_LINES = 36
+_LONGEST_FACT = 1000
 _LEFT = ' style="text-align: left"'
 
 
@@ -91,8 +92,11 @@ class Summary(StatsmodelsSummary):
         """
         title = rf"\textbf{{{escape_latex(self.title)}}}\par\nopagebreak\medskip"
         parts = [r"\begin{center}", title]
-        if self._facts:
-            parts += _tabular(["l", _paragraph(0.62)], [], self._facts)
+        # A cell cannot break across pages, so a long fact leads the notes instead.
+        facts = [fact for fact in self._facts if _printed(fact[1]) <= _LONGEST_FACT]
+        notes = [": ".join(fact) for fact in self._facts if fact not in facts] + self.notes
+        if facts:
+            parts += _tabular(["l", _paragraph(0.62)], [], facts)
         for caption, grid in self._grids.items():
             parts += [rf"{escape_latex(caption)}\par\nopagebreak\smallskip"] if caption else []
             for panel in _panels(grid):
@@ -103,7 +107,7 @@ class Summary(StatsmodelsSummary):
                 for rows in _pages(panel[1:]):
                     parts += _tabular(layout, panel[0], rows)
         parts.append(r"\end{center}")
-        parts += [rf"\noindent{{\small {escape_latex(note)}\par}}" for note in self.notes]
+        parts += [rf"{{\small\raggedright {escape_latex(note)}\par}}" for note in notes]
         return "\n".join(parts) + "\n"
 
     def as_html(self) -> str:
