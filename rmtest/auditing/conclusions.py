@@ -16,9 +16,10 @@ from rmtest.spectrum.sample import Sample, as_sample
 from rmtest.tools.linalg import squared, top_eigenpairs
 
 DEFAULT = "robust"
-_RESAMPLES = 99
+RESAMPLES = 59
 # The other methods may count this many components beyond the default's.
-_FURTHER = 8
+_FURTHER = 3
+_ONATSKI_MOST = 8
 _NAMED_ANYWAY = 3
 
 
@@ -36,7 +37,7 @@ class Method:
 
 
 def _resampling(method: str, misled_by: tuple[str, ...], most_work: float) -> Method:
-    options = {"method": method, "n_resamples": _RESAMPLES}
+    options = {"method": method, "n_resamples": RESAMPLES}
     return Method(options, misled_by, method == "parallel", most_work)
 
 
@@ -46,13 +47,15 @@ METHODS = {
     "gaussian (covariance)": Method(
         {"method": "gaussian", "standardize": False}, (*_ROWS, MEMORY, VARIANCES, TAILS)
     ),
-    "gaussian (correlation)": Method({"method": "gaussian", "standardize": True}, (*_ROWS, MEMORY)),
-    "parallel": _resampling("parallel", (*_ROWS, MEMORY), 5e7),
+    "gaussian (correlation)": Method(
+        {"method": "gaussian", "standardize": True, "n_resamples": RESAMPLES}, (*_ROWS, MEMORY)
+    ),
+    "parallel": _resampling("parallel", (*_ROWS, MEMORY), 2e7),
     "patterson": Method({"method": "patterson"}, (*_ROWS, TAILS)),
     "onatski": Method({"method": "onatski"}, (*_ROWS, TAILS)),
-    "permutation": _resampling("permutation", (*_ROWS, MEMORY), 5e7),
-    "signflip": _resampling("signflip", (OUTLIERS, DUPLICATES, MEMORY), 5e7),
-    "shift": _resampling("shift", _ROWS, 5e7),
+    "permutation": _resampling("permutation", (*_ROWS, MEMORY), 2e7),
+    "signflip": _resampling("signflip", (OUTLIERS, DUPLICATES, MEMORY), 2e7),
+    "shift": _resampling("shift", _ROWS, 2e7),
     "median-of-means": _resampling("median-of-means", (DUPLICATES, MEMORY), 1e7),
     "slab": _resampling("slab", (DUPLICATES, MEMORY), 1e7),
 }
@@ -69,10 +72,10 @@ def run_methods(
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """A row for each method that can run, and the reason for each that cannot."""
     assert spectrum.nobs is not None
-    # A shuffle costs as much as a product with some 50 columns, however few there are.
-    work = spectrum.nobs * spectrum.nvars * max(min(spectrum.nobs, spectrum.nvars), 50)
+    # A shuffle costs as much as a product with some 100 columns, however few there are.
+    work = spectrum.nobs * spectrum.nvars * max(min(spectrum.nobs, spectrum.nvars), 100)
     rows: dict[str, tuple] = {}
-    skipped, most = {}, None
+    skipped, most = {}, 0
     for name, method in METHODS.items():
         if work > method.most_work:
             skipped[name] = "resampling a table this large is slow; run the test itself"
@@ -80,7 +83,9 @@ def run_methods(
         options = method.options | shared
         try:
             if method.counts:
-                count = SpikeTest(spectrum, alpha=alpha, max_spikes=most, **options).fit()
+                # Onatski's limit is part of its statistic, so it stays the usual one if it can.
+                limit = max(most, _ONATSKI_MOST) if name == "onatski" else most
+                count = SpikeTest(spectrum, alpha=alpha, max_spikes=limit or None, **options).fit()
                 rows[name] = count.n_spikes, count.at_limit, count.pvalue, count.pvalue_is_bound
                 most = most or count.n_spikes + _FURTHER
             else:

@@ -63,18 +63,23 @@ def run_diagnostics(excerpt: Excerpt, alpha: float, ordered: bool) -> Diagnosis:
     if pvalue > level:
         copies, originals = none, none
 
+    def rest_without(outliers: np.ndarray) -> _Rest:
+        return _Rest(excerpt, ~np.isin(excerpt.rows, np.r_[copies, outliers]), level)
+
     try:
-        by_row = outlier_pvalues(excerpt)
+        by_row, cautious = outlier_pvalues(excerpt)
     except UnsupportedError as reason:
         outliers, found[OUTLIERS] = none, _skipped(reason)
     else:
-        outliers = np.flatnonzero(by_row <= level)
-        outliers = outliers[np.argsort(by_row[outliers], kind="stable")]
+        suspects = np.flatnonzero(by_row <= level)
+        if len(suspects) and _attempt(rest_without(suspects).tails).flag:
+            by_row = cautious
+        outliers = np.argsort(by_row, kind="stable")[: (by_row <= level).sum()]
         detail = f"{len(outliers):,} row(s) lie far from the rest: {name_some(labels[outliers])}"
         detail = detail if len(outliers) else "no row lies far from the rest"
         found[OUTLIERS] = Finding(len(outliers), by_row.min(), len(outliers) > 0, detail)
 
-    rest = _Rest(excerpt, ~np.isin(excerpt.rows, np.r_[copies, outliers]), level)
+    rest = rest_without(outliers)
     found[TAILS] = _attempt(rest.tails)
     found[SCALE] = _attempt(rest.scale)
     found[MEMORY] = _attempt(rest.memory) if ordered else _skipped("the rows have no order")

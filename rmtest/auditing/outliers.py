@@ -53,19 +53,21 @@ class _Ellipsoid:
         )
 
 
-def outlier_pvalues(excerpt: Excerpt) -> np.ndarray:
-    """A p-value for each row of the sample, corrected for the number of rows.
+def outlier_pvalues(excerpt: Excerpt) -> tuple[np.ndarray, np.ndarray]:
+    """Two p-values for each row of the sample, corrected for the number of rows.
 
-    Where the covariance can be inverted and the rows' distances spread as Gaussian ones do, this
+    Where the covariance can be inverted and the distances spread as Gaussian ones do, the first
     is the exact law of Mahalanobis distances. Otherwise a row must lie beyond a power tail fitted
-    to the others, so that heavy tails and a shared scale make no outliers.
+    to the others, so that heavy tails and a shared scale make no outliers. The second is for
+    columns with heavy tails, where it takes more for one far cell to make its row an outlier.
     """
     sample = excerpt.sample
     if sample.nobs < _LEAST_ROWS:
         raise UnsupportedError(f"it needs at least {_LEAST_ROWS} rows; there are {sample.nobs}")
     if not sample.tall:
-        (energies,), _ = sample.sweep(_own_energies)
-        return _corrected(_beyond_the_bulk(energies, sample.nvars * sample.beta))
+        (energies,), (peaks,) = sample.sweep(_own_energies)
+        dimension = sample.nvars * sample.beta
+        return _both(_beyond_the_bulk(energies, dimension), energies, peaks.max(axis=0), dimension)
 
     values = real_columns(excerpt.values)
     usable = varying(values)
@@ -73,7 +75,7 @@ def outlier_pvalues(excerpt: Excerpt) -> np.ndarray:
         raise UnsupportedError("no column varies in the rows that were examined")
     margins = robust_margins(values[:, usable])
     ellipsoid = _robust_ellipsoid(margins.apply(values[:, usable], has_gaps=False))
-    _, (energies, distances) = sample.sweep(partial(_measure, margins, usable, ellipsoid))
+    _, (energies, peaks, distances) = sample.sweep(partial(_measure, margins, usable, ellipsoid))
     pvalues = _beyond_the_bulk(energies, int(usable.sum()))
     if ellipsoid is not None:
         in_core = np.zeros(sample.nobs, bool)
@@ -85,7 +87,7 @@ def outlier_pvalues(excerpt: Excerpt) -> np.ndarray:
         if _decay(chi2) > (1.1 + 2.5 / np.sqrt(len(chi2))) * _gaussian_decay(rank):
             exact = np.maximum(exact, _beyond_the_bulk(distances[complete], rank))
         pvalues[complete] = exact
-    return _corrected(pvalues)
+    return _both(pvalues, energies, peaks, int(usable.sum()))
 
 
 def _robust_ellipsoid(scaled: np.ndarray) -> _Ellipsoid | None:
@@ -117,20 +119,22 @@ def _measure(
 ) -> Parts:
     scaled = margins.apply(real_columns(block)[:, usable], has_gaps=False)
     distances = np.zeros(len(block)) if ellipsoid is None else ellipsoid.distances(scaled)
-    return [], [sum_squares(np.nan_to_num(scaled, copy=False), 1), distances]
+    squares = np.nan_to_num(scaled, copy=False) ** 2
+    return [], [squares.sum(axis=1), squares.max(axis=1), distances]
 
 
 def _own_energies(block: np.ndarray, span: slice) -> Parts:
     values = real_columns(block)
     values = values[:, varying(values)]
-    return [sum_squares(robust_margins(values).apply(values), 1)], []
+    squares = robust_margins(values).apply(values) ** 2
+    return [squares.sum(axis=1)], [squares.max(axis=1)[None]]
 
 
-def _beyond_the_bulk(energies: np.ndarray, dimension: int) -> np.ndarray:
+def _beyond_the_bulk(energies: np.ndarray, dimension: int, stretch: float = 1) -> np.ndarray:
     """Tail probabilities from a power law through the bulk, allowing for its fitted exponent."""
-    # One typical cell is added, so that rows at the centre of sparse data have a logarithm.
-    energies = energies + energies[energies > 0].min(initial=np.inf).clip(max=1)
-    decay = max(_decay(energies), _gaussian_decay(dimension), _LEAST_DECAY)
+    # Rows at the very centre of sparse data need a logarithm too.
+    energies = energies + energies[energies > 0].min(initial=1)
+    decay = stretch * max(_decay(energies), _gaussian_decay(dimension), _LEAST_DECAY)
     excess = np.log(energies / np.quantile(energies, 1 - _TAIL)) / decay
     evidence = len(energies) / 3
     return np.where(excess > 0, _TAIL * (1 + np.maximum(excess, 0) / evidence) ** -evidence, 1.0)
@@ -147,5 +151,10 @@ def _gaussian_decay(dimension: int) -> float:
     return float(np.log(high / middle) / np.log(0.5 / _TAIL))
 
 
-def _corrected(pvalues: np.ndarray) -> np.ndarray:
-    return np.minimum(pvalues * len(pvalues), 1)
+def _both(
+    pvalues: np.ndarray, energies: np.ndarray, peaks: np.ndarray, dimension: int
+) -> tuple[np.ndarray, np.ndarray]:
+    far_without_peak = _beyond_the_bulk(np.maximum(energies - peaks, 0), max(dimension - 1, 1))
+    very_far = _beyond_the_bulk(energies, dimension, stretch=2)
+    cautious = np.maximum(pvalues, np.minimum(far_without_peak, very_far))
+    return np.minimum(pvalues * len(pvalues), 1), np.minimum(cautious * len(pvalues), 1)

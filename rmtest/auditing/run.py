@@ -99,13 +99,14 @@ def audit(
             skipped[_WITHOUT] = f"without them, {reason}"
         else:
             without = conclusions.run_methods(rest, alpha, shared)[0]
-    counts = counts.join(without, rsuffix="_without")
+    counts = counts.join(without.add_suffix("_without"))
 
     notes = [
         f"A feature is flagged when its p-value is at most {diagnosis.level:.2g}, so that clean "
         f"data raises a flag at most about {100 * alpha:g}% of the time. Missing cells are always "
         "flagged; their p-value tests whether the gaps are unrelated to the other columns.",
-        "A method's p-value is for the first component. Those with no count test only that one.",
+        "A method's p-value is for the first component. Those with no count test only that one. "
+        f"Apart from the default, methods that resample took {conclusions.RESAMPLES} draws.",
     ]
     try:
         variances = components.component_variances(spectrum, excerpt, leading, alpha, seed)

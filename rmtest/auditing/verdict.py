@@ -54,18 +54,19 @@ class Evidence:
         also = ", with or without the most influential rows" * (len(after) > 0)
         if not both.any():
             return [f"No method finds a common component{also}."]
+        if not count:
+            return ["The default method finds no common component, but not every method agrees."]
         bound = "at least " * bool(self.conclusions.loc[DEFAULT, "at_limit"])
-        said = [f"The default method finds {bound}{_components(count)}."]
+        said = f"The default method finds {bound}{count} common component{'s' * (count > 1)}."
         short = both[(self._against_default(both) < 0).to_numpy()]
-        held = min([count, *short])
-        if held:
-            subject = "The first holds" if held == 1 else f"The first {held} hold"
-            if held == count:
-                subject = "It holds" if count == 1 else "They hold"
-            said.append(f"{subject} under every method{also}.")
-        else:
-            said.append("No component holds under every method" + f"{also}.")
-        return said
+        whole = "It holds" if count == 1 else "They hold"
+        if short.empty:
+            return [said, f"{whole} under every method{also}."]
+        agreeing = len(found.index.difference(short.index))
+        most = f"{whole} under {agreeing} of the {len(found)} methods{also}"
+        held = int(short.min())
+        leading = "the first holds" if held == 1 else f"the first {held} hold"
+        return [said, f"{most}; {leading} under every method." if held else f"{most}."]
 
     def _created(self) -> list[str]:
         """The methods whose count falls once unusual rows are left out."""
@@ -86,18 +87,20 @@ class Evidence:
             ]
         culprits = [rows] * self.stand_out + ["the duplicate rows"] * (DUPLICATES in self._flagged)
         one = culprits == [rows] and len(self.influential) == 1
-        falls = [
-            f"from {self._count_text(name)} to {after[name]} under {name}"
-            for name in created
-            if METHODS[name].counts
-        ]
-        effects = [f"the count falls {_listed(falls)}"] * bool(falls)
+        by_fall = defaultdict(list)
+        for name in created:
+            if METHODS[name].counts:
+                by_fall[f"from {self._count_text(name)} to {after[name]}"].append(name)
+        falls = [f"{fall} under {_listed(names)}" for fall, names in by_fall.items()]
+        effects = [f"the count falls {', and '.join(falls)}"] * bool(falls)
         if tests := [name for name in created if not METHODS[name].counts]:
             effects.append(f"the first component is no longer significant under {_listed(tests)}")
         subject = _listed(culprits)
+        unmoved = [] if DEFAULT in created else ["The default count does not fall."]
         return [
             f"{subject[0].upper()}{subject[1:]} create{'s' * one} at least one component: "
-            f"without {'it' if one else 'them'} {'; '.join(effects)}."
+            f"without {'it' if one else 'them'} {'; '.join(effects)}.",
+            *unmoved,
         ]
 
     def _differences(self) -> list[str]:
@@ -156,10 +159,6 @@ class Evidence:
 
     def _with_counts(self, names: Sequence[str]) -> str:
         return _listed([f"{name} [{self._count_text(name)}]" for name in names])
-
-
-def _components(count: int) -> str:
-    return f"{count or 'no'} common component{'s' * (count > 1)}"
 
 
 def _listed(items: Sequence[str], word: str = "and") -> str:

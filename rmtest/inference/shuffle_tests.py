@@ -14,7 +14,7 @@ from rmtest.inference.noise.row_scale import rows_share_scale
 from rmtest.robust.arrays import median_of_means_factor, slab_factor
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.checks import DEFAULT_SEED
-from rmtest.tools.linalg import largest_eigenvalues, short_gram, without_rows
+from rmtest.tools.linalg import largest_eigenvalues, orthonormal, short_gram, without_rows
 
 SOURCES = {
     "permutation": "column permutations",
@@ -83,14 +83,26 @@ def block_verdict(sample: Sample, method: str, resampling: Resampling) -> tuple[
     shuffle, factor = _shuffle(values, observed, kind), _FACTORS[method]
 
     def share(rows: np.ndarray) -> float:
-        gram = short_gram(_unit(factor(rows - design @ (solve @ rows))))
+        # A median only bounds a wild row's pull, and a few that pull one way make a component.
+        taper = _taper(rows)[:, None]
+        rows = without_rows(rows * taper, orthonormal(design * taper))
+        gram = short_gram(_unit(factor(rows)))
         return float(largest_eigenvalues(gram[None])[0]) / sample.nvars
 
     def draw(rng: np.random.Generator, size: int) -> np.ndarray:
         return np.array([share(rows) for rows in shuffle(rng, size)])
 
     verdict = resampled_verdict(share(values), draw, SOURCES[kind], resampling, values.size)
-    return verdict, ASSUMPTIONS[kind]
+    return verdict, f"Rows far longer than the rest were scaled down. {ASSUMPTIONS[kind]}"
+
+
+def _taper(rows: np.ndarray) -> np.ndarray:
+    """Weights under which a row beyond Tukey's far fence is the shorter, the longer it was."""
+    lengths = np.linalg.norm(rows, axis=1)
+    low, high = np.sort(lengths)[[len(rows) // 4, 3 * len(rows) // 4]]
+    # In sparse data the quartiles can be equal, or zero.
+    fence = max(high + 3 * (high - low), 1.2 * high)
+    return (fence / np.maximum(lengths, fence)) ** 2 if fence > 1e-6 else np.ones(len(rows))
 
 
 def _shuffle(values: np.ndarray, observed: np.ndarray | None, method: str) -> Draw:

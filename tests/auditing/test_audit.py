@@ -1,0 +1,132 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rmtest import Spectrum, SpikeTest, TracyWidomTest, audit
+from rmtest.auditing import excerpt
+from rmtest.auditing.components import held_out_scores
+from rmtest.auditing.conclusions import row_influence
+from rmtest.simulate import factor_data, null_data
+
+
+def gaussian(nobs, nvars, seed=0):
+    return np.random.default_rng(seed).normal(size=(nobs, nvars))
+
+
+@pytest.fixture(scope="module")
+def wild():
+    frame = pd.DataFrame(gaussian(150, 12), [f"<day {i}>" for i in range(150)])
+    frame.iloc[[5, 60, 99]] += 8
+    return audit(frame)
+
+
+def test_three_wild_rows_are_named_as_the_cause(wild):
+    names = {"<day 5>", "<day 60>", "<day 99>"}
+    assert set(wild.outlying_rows) == set(wild.influential_rows) == names
+    (sentence,) = [text for text in wild.verdict if "create at least one component" in text]
+    assert all(name in sentence for name in names)
+    row = wild.conclusions.loc["gaussian (correlation)"]
+    assert (row["n_components"], row["n_components_without"]) == (1, 0)
+    first = wild.components.loc[1]
+    assert first["eigenvalue"] > 2 * max(first["slab_upper"], first["median_of_means_upper"])
+
+
+def test_the_result_is_frozen_and_its_labels_stay_text(wild):
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        wild.verdict = ()
+    assert "&lt;day 5&gt;" in wild._repr_html_() and "<day" not in wild._repr_html_()
+    assert "<day" not in wild.summary().as_latex()
+    assert wild.diagnostics["flag"].dtype == bool
+
+
+def test_real_components_hold_and_their_intervals_cover():
+    data = factor_data(150, np.ones((12, 1)), rng=0)
+    before, result = data.copy(), audit(data)
+    assert result.verdict[1].startswith("It holds under every method")
+    assert result.conclusions.loc["robust", "n_components"] == SpikeTest(data).fit().n_spikes
+    first = result.components.loc[1]
+    for name in ("slab", "median_of_means"):
+        assert first[f"{name}_lower"] < 6.5 < first[f"{name}_upper"]
+    np.testing.assert_array_equal(data, before)
+    pd.testing.assert_frame_equal(audit(Spectrum.from_data(data)).conclusions, result.conclusions)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [("mixed-units", "unequal variances"), ("ma2", "memory")]
+)
+def test_the_verdict_names_the_feature_behind_a_difference(model, cause):
+    verdict = " ".join(audit(null_data(model, 150, 12, rng=0)).verdict)
+    assert f"The likely cause is {cause}" in verdict
+
+
+def test_copies_that_create_a_component_are_blamed():
+    data = gaussian(150, 12)
+    data[100:130] = data[0] = 1.3 * np.sign(data[0])
+    result = audit(data)
+    assert result.duplicate_rows == tuple(range(100, 130)) and set(result.duplicate_of) == {0}
+    assert any("duplicate rows create" in sentence for sentence in result.verdict)
+
+
+@pytest.mark.parametrize("shape", [(200, 100), (100, 400)])
+def test_held_out_scores_do_not_inherit_the_eigenvalue_bias(shape):
+    spectrum = Spectrum.from_data(gaussian(*shape))
+    scores = held_out_scores(spectrum, excerpt.Excerpt.of(spectrum.sample), 3, 0)
+    assert spectrum.correlation_eigenvalues[0] > 2.5
+    assert scores.var(axis=0).mean() == pytest.approx(1, abs=0.3)
+
+
+def test_influence_predicts_the_fall_of_the_eigenvalue():
+    data = factor_data(200, np.ones((10, 1)), rng=0)
+    influence = row_influence(Spectrum.from_data(data), 1)
+    standard = (data - data.mean(axis=0)) / data.std(axis=0)
+    rest = np.delete(standard, influence.argmax(), axis=0)
+    fall = 1 - (np.linalg.norm(rest, 2) / np.linalg.norm(standard, 2)) ** 2
+    assert influence.max() == pytest.approx(fall, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [(gaussian(8, 3), "at least 56 rows"), (null_data("complex", 60, 4, rng=0), "real data")],
+)
+def test_an_unsupported_part_is_skipped_with_its_reason(data, reason):
+    result = audit(data)
+    assert result.components.empty and reason in " ".join(str(result.summary()).split())
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (4, 30), (13, 2)])
+def test_tiny_tables_get_a_verdict(shape):
+    assert "flagged" in audit(gaussian(*shape)).verdict[-1].lower()
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(ValueError, match="needs the rows"):
+        audit(Spectrum.from_covariance(np.eye(3), 50))
+    with pytest.raises(ValueError, match="alpha"):
+        audit(gaussian(20, 3), alpha=5)
+    with pytest.raises(ValueError, match="missing values"):
+        audit(null_data("gaussian-gaps", 20, 3, rng=0), missing="raise")
+
+
+@pytest.mark.parametrize("shape", [(42_000, 10), (40, 40_000)])
+def test_large_dask_data_is_searched_whole_for_rows(shape):
+    array = pytest.importorskip("dask.array")
+    data = gaussian(*shape)
+    outside = 8_100 if shape[0] > 8_100 else 20
+    data[outside] *= 30
+    data[outside + 1] = data[3]
+    result = audit(array.from_array(data, chunks=(10_000, 10_000)))
+    assert (result.outlying_rows, result.duplicate_rows) == ((outside,), (outside + 1,))
+    assert "slab" in result.skipped and any("stretches" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("method", ["median-of-means", "slab"])
+def test_block_methods_resist_rows_that_pull_one_way(method):
+    def rejects(seed, moved, spike):
+        data = factor_data(120, np.full((15, 1), spike), rng=seed)
+        data[:3] += moved
+        return TracyWidomTest(data, method=method, n_resamples=19).fit().pvalue <= 0.05
+
+    assert sum(rejects(seed, 10, 0) for seed in range(20)) <= 4
+    assert sum(rejects(seed, 10, 0.7) for seed in range(10)) >= 8
