@@ -68,9 +68,10 @@ def circular_shifts(values: np.ndarray) -> Draw:
     """Rotate each column by a random number of rows, which keeps its memory."""
     n_rows, n_columns = values.shape
     doubled = single(np.tile(values.T, 2))
-    windows = np.lib.stride_tricks.sliding_window_view(doubled, n_rows, axis=1)
 
     def draw(rng: np.random.Generator, size: int) -> np.ndarray:
+        # Made here, because sending this view to a worker would write out every window.
+        windows = np.lib.stride_tricks.sliding_window_view(doubled, n_rows, axis=1)
         return windows[np.arange(n_columns), rng.integers(n_rows, size=(size, n_columns))].mT
 
     return draw
