@@ -97,6 +97,7 @@ def in_terms_of_flags(message: str) -> str:
     """Rewrite the keywords that a library message names as this command's options."""
     known = "|".join([*READER_OPTIONS, *TEST_OPTIONS, "method"])
     message = message.replace("give nobs to Spectrum.from_eigenvalues", "give --nobs")
+    message = message.replace(", or nobs (", ", or --nobs (")
     message = re.sub(rf"\bthe ({known}) option", _flag_of, message)
     message = re.sub(rf"""\b({known})=["']([\w-]+)["']""", r"--\1 \2", message)
     return re.sub(rf"^({known})(?:=True)?(?= (must|applies|needs|can))", _flag_of, message)
@@ -178,7 +179,11 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
     kind.add_argument("--example", help="use ten US economic series", **_SWITCH)
     kind.add_argument("--matrix", help="FILE is a correlation or covariance matrix", **_SWITCH)
     kind.add_argument("--eigenvalues", help="FILE lists eigenvalues, as .eval does", **_SWITCH)
-    group.add_argument("--nobs", help="the sample size behind a matrix or eigenvalues", **_COUNT)
+    group.add_argument(
+        "--nobs",
+        help="the sample size behind a matrix or eigenvalues (for genotypes, markers)",
+        **_COUNT,
+    )
     _add(group, READER_OPTIONS, READER_OPTIONS)
 
 

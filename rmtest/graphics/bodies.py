@@ -25,10 +25,6 @@ def plot_slice(body: Any, ax: Any = None, *, data: Any = None, plane: Any = (0, 
         drawn alone.
     plane : pair of column labels, of positions from 0, or of direction vectors
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import graphics, robust

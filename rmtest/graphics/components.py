@@ -33,10 +33,6 @@ def plot_scores(
     groups : array_like, optional
         A label for each row, which sets its marker. A Series is matched by its index.
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import SpikeTest, graphics, simulate
@@ -82,10 +78,6 @@ def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | No
     components : sequence of int, optional
         Counting from 1. By default the first six.
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import SpikeTest, graphics, io
@@ -127,10 +119,6 @@ def plot_overlaps(result: Any, ax: Any = None) -> Any:
     ----------
     result : StabilityResult
     ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
 
     Examples
     --------

@@ -47,10 +47,6 @@ def plot_result(result: Any, ax: Any = None) -> Any:
     ax : matplotlib Axes, optional
         By default a new pyplot figure is made.
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import IndependenceTest, graphics, io

@@ -22,10 +22,6 @@ def plot_null(result: Any, ax: Any = None) -> Any:
         For `SpikeTest` and `StabilityTest`, the statistic is the first component's.
     ax : matplotlib Axes, optional
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import TracyWidomTest, graphics, simulate

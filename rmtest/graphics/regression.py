@@ -28,10 +28,6 @@ def plot_ridge_trace(result: Any, ax: Any = None) -> Any:
     result : RidgeResults
     ax : matplotlib Axes, optional
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> import statsmodels.api as sm

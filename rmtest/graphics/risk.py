@@ -19,10 +19,6 @@ def plot_frontier(frontier: Any, ax: Any = None) -> Any:
     frontier : EfficientFrontier
     ax : matplotlib Axes, optional
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import graphics, risk
@@ -52,10 +48,6 @@ def plot_q0(error: Any, ax: Any = None) -> Any:
     ----------
     error : EstimationError
     ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
 
     Examples
     --------

@@ -12,21 +12,22 @@ from rmtest.inference import MarchenkoPasturResult, SpikeResult, WignerResult
 from rmtest.tools.checks import check_count
 
 _SHOWN = 20
+_LINEAR_SPANS = 25
 _MOST_POINTS = 400
 
 
 class _Noise(NamedTuple):
-    """The law of the `count` non-zero eigenvalues that are not spikes."""
+    """The law of the `size` non-zero eigenvalues that are not spikes."""
 
     law: Any
     name: str
-    count: int
+    size: int
     low: float
     high: float
 
     def expected(self, ranks: np.ndarray) -> np.ndarray:
         """Where the eigenvalues of these ranks, from 0 for the largest, should lie."""
-        return self.law.isf((ranks + 0.5) / self.count)
+        return self.law.isf((ranks + 0.5) / self.size)
 
 
 def has_bulk(result: Any) -> bool:
@@ -39,7 +40,7 @@ def has_bulk(result: Any) -> bool:
     False
     """
     spikes, bulk, noise = _parts(result)
-    return noise is not None and len(bulk) >= max(noise.count, 2) and len(spikes) < result.nvars
+    return noise is not None and len(bulk) >= max(noise.size, 2) and len(spikes) < result.nvars
 
 
 def plot_spectrum(result: Any, ax: Any = None) -> Any:
@@ -54,10 +55,6 @@ def plot_spectrum(result: Any, ax: Any = None) -> Any:
     result : SpikeResult, MarchenkoPasturResult or WignerResult
         The last is drawn under the semicircle.
     ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
 
     Examples
     --------
@@ -107,10 +104,6 @@ def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
     count : int, optional
         How many to show: by default 20, or 10 more than the spikes.
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import SpikeTest, graphics, io
@@ -132,12 +125,17 @@ def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
         ax.set(ylabel="Eigenvalue", ylim=(0, None))
     else:
         ax.axhspan(noise.low, noise.high, color=style.SHADE, lw=0, zorder=0, label=noise.name)
-        ranks = np.arange(min(len(values) - split, noise.count))
+        ranks = np.arange(min(len(values) - split, noise.size))
         expected = {"color": style.INK, "linestyle": "--", "linewidth": 1, "zorder": 1}
         if len(ranks):
             ax.plot(ranks + split + 1, noise.expected(ranks), label="Expected of noise", **expected)
         low, knee = _range(bulk, noise)
-        style.fit_axis(ax, "y", "Eigenvalue", min(low, values[-1]), knee, values[0])
+        low = min(low, values[-1])
+        # Readers look for the elbow, so the scale stays linear as long as it can.
+        if values[0] - low < _LINEAR_SPANS * (knee - low):
+            knee = max(knee, values[0])
+        low = max(low - 0.03 * (knee - low), 0)
+        style.fit_axis(ax, "y", "Eigenvalue", low, knee, values[0])
     ax.set_xlabel("Component")
     style.whole_ticks(ax.xaxis)
     style.legend_above(ax)
@@ -152,10 +150,6 @@ def plot_qq(result: Any, ax: Any = None) -> Any:
     result : SpikeResult, MarchenkoPasturResult or WignerResult
     ax : matplotlib Axes, optional
 
-    Returns
-    -------
-    matplotlib Axes
-
     Examples
     --------
     >>> from rmtest import WignerTest, graphics, simulate
@@ -164,10 +158,10 @@ def plot_qq(result: Any, ax: Any = None) -> Any:
     'Quantile: Semicircle'
     """
     spikes, bulk, noise = _whole(result)
-    ax, ranks = style.axes(ax), np.arange(noise.count)
-    if noise.count > _MOST_POINTS:
+    ax, ranks = style.axes(ax), np.arange(noise.size)
+    if noise.size > _MOST_POINTS:
         # Both ends are kept whole, since that is where the law fails first.
-        ranks = np.unique(np.r_[ranks[:20], ranks[:: noise.count // _MOST_POINTS], ranks[-20:]])
+        ranks = np.unique(np.r_[ranks[:20], ranks[:: noise.size // _MOST_POINTS], ranks[-20:]])
     ends = [noise.low, noise.high]
     ax.plot(ends, ends, color=style.GREY, linewidth=1, label="Noise")
     label = f"Eigenvalues after the first {len(spikes)}" if len(spikes) else "Eigenvalues"
@@ -220,8 +214,6 @@ def _parts(result: Any) -> tuple[np.ndarray, np.ndarray, _Noise | None]:
     treatment = getattr(result, "treatment", None)
     if isinstance(result, MarchenkoPasturResult):
         ratio = result.ratio
-    elif result.dof is None and len(values) < result.nvars:
-        return spikes, bulk, None
     elif result.dof is None or (treatment is not None and treatment.linked_markers):
         bulk = bulk[bulk > 1e-9 * values[0]]
         if len(bulk) < 2:

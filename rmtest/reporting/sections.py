@@ -79,7 +79,7 @@ def report(
         "n_jobs": n_jobs,
         "progress": progress,
     }
-    search = shared | {"linked_markers": linked_markers}
+    search: dict[str, Any] = shared | {"linked_markers": linked_markers}
     spikes = SpikeTest(spectrum, alpha=alpha, max_spikes=max_spikes, **search).fit()
     sections: dict[str, Callable[[], Any]] = {
         "tracy_widom": TracyWidomTest(spectrum, **search).fit,

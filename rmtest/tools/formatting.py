@@ -162,7 +162,7 @@ def _visible(character: str) -> str:
 def _latex_character(character: str) -> str:
     if character.isascii() or character in _LATEX:
         return _LATEX.get(character, character)
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if len(marks) == 1 and marks[0] in _ACCENTS and base.isalpha():
         if base.isascii():
             return f"\\{_ACCENTS[marks[0]]}{{{base}}}"

@@ -104,7 +104,7 @@ class Summary(StatsmodelsSummary):
                     _paragraph(0.36) if width >= _WRAPPED_CELL + 2 else "r" if position else "l"
                     for position, width in enumerate(_column_widths(panel))
                 ]
-                for rows in _pages(panel[1:]):
+                for rows in _pages(*panel):
                     parts += _tabular(layout, panel[0], rows)
         parts.append(r"\end{center}")
         parts += [rf"{{\small\raggedright {escape_latex(note)}\par}}" for note in notes]
@@ -206,18 +206,22 @@ def _panels(grid: list[list[str]]) -> list[list[list[str]]]:
     return [[[row[i] for i in run] for row in grid] for run in runs]
 
 
-def _pages(rows: list[list[str]]) -> list[list[list[str]]]:
+def _pages(header: list[str], *rows: list[str]) -> list[list[list[str]]]:
     """Runs of rows that fit a page, since a tabular cannot break."""
     pages: list[list[list[str]]] = [[]]
-    used = 0
+    used = _lines(header)
     for row in rows:
-        lines = 1 + max(map(_printed, row)) // (_WRAPPED_CELL * 2 // 3)
-        if used and used + lines > _PAGE_LINES:
+        if pages[-1] and used + _lines(row) > _PAGE_LINES:
             pages.append([])
-            used = 0
+            used = _lines(header)
         pages[-1].append(row)
-        used += lines
+        used += _lines(row)
     return pages
+
+
+def _lines(row: list[str]) -> int:
+    longest = max(map(_printed, row))
+    return 1 if longest < _WRAPPED_CELL else 1 + 2 * longest // _WRAPPED_CELL
 
 
 def _paragraph(share: float) -> str:
