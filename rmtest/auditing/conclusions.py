@@ -18,8 +18,7 @@ from rmtest.tools.linalg import squared, top_eigenpairs
 DEFAULT = "robust"
 RESAMPLES = 59
 # The other methods may count this many components beyond the default's.
-_FURTHER = 3
-_ONATSKI_MOST = 8
+FURTHER = 3
 _NAMED_ANYWAY = 3
 
 
@@ -43,7 +42,7 @@ def _resampling(method: str, misled_by: tuple[str, ...], most_work: float) -> Me
 
 _ROWS = (OUTLIERS, DUPLICATES, SCALE)
 METHODS = {
-    DEFAULT: Method({}, (DUPLICATES,)),
+    DEFAULT: Method({}, ()),
     "gaussian (covariance)": Method(
         {"method": "gaussian", "standardize": False}, (*_ROWS, MEMORY, VARIANCES, TAILS)
     ),
@@ -75,7 +74,7 @@ def run_methods(
     # A shuffle costs as much as a product with some 100 columns, however few there are.
     work = spectrum.nobs * spectrum.nvars * max(min(spectrum.nobs, spectrum.nvars), 100)
     rows: dict[str, tuple] = {}
-    skipped, most = {}, 0
+    skipped, most = {}, None
     for name, method in METHODS.items():
         if work > method.most_work:
             skipped[name] = "resampling a table this large is slow; run the test itself"
@@ -83,11 +82,9 @@ def run_methods(
         options = method.options | shared
         try:
             if method.counts:
-                # Onatski's limit is part of its statistic, so it stays the usual one if it can.
-                limit = max(most, _ONATSKI_MOST) if name == "onatski" else most
-                count = SpikeTest(spectrum, alpha=alpha, max_spikes=limit or None, **options).fit()
+                count = SpikeTest(spectrum, alpha=alpha, max_spikes=most, **options).fit()
                 rows[name] = count.n_spikes, count.at_limit, count.pvalue, count.pvalue_is_bound
-                most = most or count.n_spikes + _FURTHER
+                most = most or count.n_spikes + FURTHER
             else:
                 first = TracyWidomTest(spectrum, **options).fit()
                 rows[name] = None, None, first.pvalue, first.pvalue_is_bound

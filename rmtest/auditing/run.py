@@ -106,7 +106,8 @@ def audit(
         f"data raises a flag at most about {100 * alpha:g}% of the time. Missing cells are always "
         "flagged; their p-value tests whether the gaps are unrelated to the other columns.",
         "A method's p-value is for the first component. Those with no count test only that one. "
-        f"Apart from the default, methods that resample took {conclusions.RESAMPLES} draws.",
+        f"Apart from the default, methods that resample took {conclusions.RESAMPLES} draws, and "
+        f"counts stopped {conclusions.FURTHER} beyond the default's.",
     ]
     try:
         variances = components.component_variances(spectrum, excerpt, leading, alpha, seed)

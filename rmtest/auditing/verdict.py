@@ -62,11 +62,14 @@ class Evidence:
         whole = "It holds" if count == 1 else "They hold"
         if short.empty:
             return [said, f"{whole} under every method{also}."]
-        agreeing = len(found.index.difference(short.index))
-        most = f"{whole} under {agreeing} of the {len(found)} methods{also}"
+        if DEFAULT in short.index:
+            left = after[DEFAULT] or "none"
+            return [said, f"Without the most influential rows it finds {left}."]
+        most = f"{whole}{also}{',' * bool(also)} under every method except "
+        most += _listed(list(short.index.unique()))
         held = int(short.min())
         leading = "the first holds" if held == 1 else f"the first {held} hold"
-        return [said, f"{most}; {leading} under every method." if held else f"{most}."]
+        return [said, f"{most}; {leading} under all." if held else f"{most}."]
 
     def _created(self) -> list[str]:
         """The methods whose count falls once unusual rows are left out."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from rmtest.inference.calibration import Draw, Resampling, Verdict, resampled_verdict
 from rmtest.inference.noise import shuffles
-from rmtest.inference.noise.margins import normal_scores, observed_cells, robust_margins
+from rmtest.inference.noise.margins import clip, normal_scores, observed_cells, robust_margins
 from rmtest.inference.noise.margins import unit_columns as _unit
 from rmtest.inference.noise.row_scale import rows_share_scale
 from rmtest.robust.arrays import median_of_means_factor, slab_factor
@@ -32,6 +32,8 @@ _FACTORS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "slab": slab_factor,
 }
 _LEAST_ROWS = 12
+# Draws are in single precision, where the fourth power of a cell must not overflow.
+_FARTHEST = 1e8
 
 
 def shuffled_columns(sample: Sample, method: str) -> tuple[np.ndarray, Draw]:
@@ -70,7 +72,7 @@ def block_verdict(sample: Sample, method: str, resampling: Resampling) -> tuple[
     # Blocks are dealt in turn, so a fixed shuffle keeps seasons and sorted groups out of them.
     dealt = np.random.default_rng(DEFAULT_SEED).permutation(sample.nobs)
     raw, design = raw[dealt], sample.design[dealt]
-    observed, values = observed_cells(raw), robust_margins(raw).apply(raw)
+    observed, values = observed_cells(raw), clip(robust_margins(raw).apply(raw), _FARTHEST)
     scores = normal_scores(raw.real)
     flips = sample.regressors is not None or rows_share_scale(scores, observed)
     # Wild rows must not move the centre, and row weights would bias it under skewness.

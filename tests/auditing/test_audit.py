@@ -44,7 +44,10 @@ def test_the_result_is_frozen_and_its_labels_stay_text(wild):
 def test_real_components_hold_and_their_intervals_cover():
     data = factor_data(150, np.ones((12, 1)), rng=0)
     before, result = data.copy(), audit(data)
-    assert result.verdict[1].startswith("It holds under every method")
+    holds = result.verdict[1]
+    assert holds.startswith("It holds") and "under every method" in holds
+    worst = result.conclusions[["pvalue", "pvalue_without"]].max(axis=1)
+    assert [name in holds for name in worst.index] == (worst > 0.05).tolist()
     assert result.conclusions.loc["robust", "n_components"] == SpikeTest(data).fit().n_spikes
     first = result.components.loc[1]
     for name in ("slab", "median_of_means"):
@@ -100,6 +103,13 @@ def test_tiny_tables_get_a_verdict(shape):
     assert "flagged" in audit(gaussian(*shape)).verdict[-1].lower()
 
 
+def test_one_absurd_row_overflows_nothing():
+    data = gaussian(60, 4)
+    data[4] *= 1e150
+    result = audit(data)
+    assert result.outlying_rows == (4,) and result.conclusions["pvalue"].notna().all()
+
+
 def test_bad_input_is_refused():
     with pytest.raises(ValueError, match="needs the rows"):
         audit(Spectrum.from_covariance(np.eye(3), 50))
@@ -109,14 +119,14 @@ def test_bad_input_is_refused():
         audit(null_data("gaussian-gaps", 20, 3, rng=0), missing="raise")
 
 
-@pytest.mark.parametrize("shape", [(42_000, 10), (40, 40_000)])
+@pytest.mark.parametrize("shape", [(7_000, 60), (30, 14_000)])
 def test_large_dask_data_is_searched_whole_for_rows(shape):
     array = pytest.importorskip("dask.array")
     data = gaussian(*shape)
-    outside = 8_100 if shape[0] > 8_100 else 20
+    outside = 1_340 if shape[0] > 1_340 else 20  # Between two stretches of the tall table.
     data[outside] *= 30
     data[outside + 1] = data[3]
-    result = audit(array.from_array(data, chunks=(10_000, 10_000)))
+    result = audit(array.from_array(data, chunks=(5_000, 5_000)))
     assert (result.outlying_rows, result.duplicate_rows) == ((outside,), (outside + 1,))
     assert "slab" in result.skipped and any("stretches" in note for note in result.notes)
 
