@@ -117,11 +117,10 @@ class Summary(StatsmodelsSummary):
         parts.append("</table>")
         for caption, (header, *body) in self._grids.items():
             parts += ['<table class="simpletable">', _tag("caption", caption) if caption else ""]
-            parts.append(f"<tr>{''.join(_tag('th', cell) for cell in header)}</tr>")
-            styles = [_LEFT * _is_prose(column) for column in zip(header, *body, strict=True)][1:]
-            for stub, *cells in body:
-                row = _tag("th", stub) + "".join(map(_tag, ["td"] * len(cells), cells, styles))
-                parts.append(f"<tr>{row}</tr>")
+            styles = [_LEFT * _is_prose(column) for column in zip(header, *body, strict=True)]
+            for row in [header, *body]:
+                tags = ["th", *["th" if row is header else "td"] * (len(row) - 1)]
+                parts.append(f"<tr>{''.join(map(_tag, tags, row, styles))}</tr>")
             parts.append("</table>")
         if self.notes:
             parts += ["<ul>", *(_tag("li", note) for note in self.notes), "</ul>"]
