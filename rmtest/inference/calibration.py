@@ -57,8 +57,8 @@ class Verdict:
 
     @property
     def pvalue(self) -> float:
-        bounded = self.is_bound and self.log_pvalue == math.log(SMALLEST_PVALUE)
-        return SMALLEST_PVALUE if bounded else math.exp(self.log_pvalue)
+        # Rounding gives back a rank's 0.05, or the bound, exactly.
+        return float(f"{math.exp(self.log_pvalue):.14g}")
 
     def on_scale(self, transform: Callable[[Any], Any]) -> Verdict:
         """The same verdict, with the statistic and its law passed through `transform`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from rmtest.inference.calibration import Verdict, approximate
 from rmtest.spectrum import Spectrum
@@ -34,6 +34,10 @@ def determinant_verdict(loss: float, dof: int, side: int, beta: int, spherical: 
     Their moments are ratios of gamma functions (Muirhead 1982), which the saddlepoint formula of
     Lugannani and Rice (1980) turns into a tail.
     """
+    if side == 2 and not spherical:
+        law = stats.beta(beta * (dof - 1) / 2, beta / 2)
+        log_pvalue = law.logcdf(np.exp(-loss))
+        return approximate(loss, log_pvalue, lambda q: -np.log(law.ppf(q)), "the beta law")
     # The cumulant function is the sum of weights * lgamma(shapes - rates * s), plus drift * s.
     total, size = beta * dof / 2, side if spherical else 1
     shapes = np.r_[beta * (dof - np.arange(side)) / 2, total * size]

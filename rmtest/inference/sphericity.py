@@ -24,7 +24,7 @@ from rmtest.tools.formatting import format_pvalue
 
 _REFERENCES = {"robust": "Schott 2005", "john": "John 1971", "mauchly": "Mauchly 1940"}
 # The test of the variances is conservative, so it gets the smaller share of the level.
-_SHARES = {"no correlation": 0.8, "equal variances": 0.2}
+_SHARES = {"no correlation": 0.9, "equal variances": 0.1}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -135,7 +135,9 @@ class SphericityTest(DataTest):
     def _robust(self, spectrum: Spectrum) -> tuple[Verdict, dict[str, Any]]:
         assert spectrum.sample is not None
         squares, treatment = robust_squares(spectrum, self.ordered, self._resampling())
-        variances = equal_variances_log_pvalue(spectrum.sample, treatment.shared_scale)
+        variances = equal_variances_log_pvalue(
+            spectrum.sample, treatment.shared_scale, treatment.memory_order is not None
+        )
         logs = dict(zip(_SHARES, (squares.log_pvalue, variances), strict=True))
         combined = min(0.0, *(logs[name] - math.log(share) for name, share in _SHARES.items()))
         combined = min(combined, squares.log_pvalue) if squares.is_bound else combined

@@ -16,7 +16,7 @@ _SLOWEST = 3
 _MOST_COSINES = 48
 
 
-def equal_variances_log_pvalue(sample: Sample, shared_scale: bool) -> float:
+def equal_variances_log_pvalue(sample: Sample, shared_scale: bool, memory: bool = False) -> float:
     """Compare the columns' log variances, all together and the largest alone."""
     n_rows, n_columns, count = sample.nobs, sample.nvars, sample.count
     relative = np.clip(sample.sd / np.median(sample.sd), 1e-15, 1e15)
@@ -65,21 +65,24 @@ def equal_variances_log_pvalue(sample: Sample, shared_scale: bool) -> float:
     scatter = np.maximum(scatter, 4 / count**2)
     estimates = np.log(own / shared * relative**2 * count / (count - 1)) + scatter / 2
     wild = np.maximum(peak**0.25 / own - 1.2 * (105 * count) ** 0.25 / count, 0)
-    variances = (scatter + 9 * wild**2) * _memory_inflation(drift, n_rows)
+    variances = (scatter + 9 * wild**2) * _memory_inflation(drift, n_rows, memory)
 
     centre = np.average(estimates, weights=1 / variances)
     scores = (estimates - centre) / np.sqrt(variances)
-    together = special.chdtrc(n_columns - 1, scores @ scores)
-    alone = n_columns * special.ndtr(-scores.max())
+    # The standard errors are estimates too.
+    dof = 2 * drift.size
+    together = special.fdtrc(n_columns - 1, dof, scores @ scores / (n_columns - 1))
+    alone = n_columns * special.stdtr(dof, -scores.max())
     return float(np.log(max(min(1, together / 0.8, alone / 0.2), 1e-300)))
 
 
-def _memory_inflation(drift: np.ndarray, n_rows: int) -> float:
+def _memory_inflation(drift: np.ndarray, n_rows: int, memory: bool) -> float:
     """From slow cosines of the squares, which have power 1 unless volatility clusters."""
     slow, error = drift.mean(), np.sqrt(2 / drift.size)
-    undetectable = 1 + min(1.5, 4 * error)
+    undetectable = 1 + min(1.5, 4 * error) * (1 + memory)
     if slow < 1 + error:
         return undetectable
     # What lasts longer than the sample cannot be seen in it, so the excess is extrapolated.
     excess = max(slow, drift[:, :_SLOWEST].mean()) - 1
-    return max(undetectable, 1 + (3 + 600 / n_rows) * excess)
+    most = n_rows / (5 if memory or slow > 1 + 3 * error else 14)
+    return max(undetectable, 1 + 3 * excess, 1 + min((3 + 600 / n_rows) * excess, most))

@@ -20,6 +20,8 @@ T = TypeVar("T")
 # Enough for a matrix or a list printed to two or three decimals.
 _NEGATIVE_TOLERANCE = 2e-3
 _TRACE_TOLERANCE = 1e-3
+# PLINK works pairwise, which can leave its last eigenvalue below zero.
+_PAIRWISE_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -356,7 +358,7 @@ def _checked_list(values: Any, nvars: int) -> np.ndarray:
     if not np.isfinite(listed).all():
         raise ValueError("values holds an infinite or missing eigenvalue")
     listed = np.sort(listed.astype(float))[::-1]
-    if listed[0] <= 0 or listed[-1] < -_NEGATIVE_TOLERANCE * listed.mean():
+    if listed[0] <= 0 or listed[-1] < -_PAIRWISE_TOLERANCE * listed.mean():
         raise ValueError(
             f"the eigenvalues run from {listed[-1]:.3g} to {listed[0]:.3g}: they are not those "
             "of a positive semi-definite matrix"

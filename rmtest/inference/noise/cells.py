@@ -18,7 +18,7 @@ from rmtest.inference.noise.margins import (
 from rmtest.inference.noise.memory import find_memory
 from rmtest.inference.noise.row_scale import rows_share_scale
 from rmtest.inference.noise.treatment import Treatment
-from rmtest.tools.linalg import without_columns
+from rmtest.tools.linalg import adjoint, sum_squares, without_columns
 
 
 @dataclass(frozen=True)
@@ -118,11 +118,19 @@ def fit_model(
     level = without_design(raw, centred.fitted)
     for _ in range(2 if plan.rank else 1):
         problem, row_filter = filter_rows(
-            level, scales, fit.column_basis, smooth, plan.pooled_filter
+            level, scales, fit.column_basis, _noise_shares(fit), smooth, plan.pooled_filter
         )
         fit = problem.fit(plan.rank, True if row_filter.varies_by_row else None)
         scales = fit.scales
     return Model(margins, centred.fitted.mean(axis=0), problem, fit, row_filter, plan)
+
+
+def _noise_shares(fit: FactorFit) -> np.ndarray:
+    """The share of each factor's length that one direction of pure noise would have."""
+    scores = (fit.fitted / fit.scales) @ fit.column_basis
+    scores = (scores - np.average(scores, 0, fit.weights**2)) * fit.weights[:, None]
+    n_columns = len(fit.scales)
+    return np.sqrt(n_columns / np.maximum(sum_squares(scores, 0), n_columns))
 
 
 def without_design(problem: FactorProblem, fitted: np.ndarray) -> FactorProblem:
@@ -137,6 +145,7 @@ def filter_rows(
     level: FactorProblem,
     scales: np.ndarray,
     column_basis: np.ndarray,
+    noise_shares: np.ndarray | None = None,
     smooth: np.ndarray | None = None,
     pooled: bool = False,
 ) -> tuple[FactorProblem, RowFilter]:
@@ -147,6 +156,9 @@ def filter_rows(
         bridged = bridge_gaps(errors, observed)
         values = np.where(observed, values, row_fit(values, observed, column_basis) + bridged)
         errors = bridged
+    if noise_shares is not None:
+        # Removing a factor takes the noise along it too, and would leave a dent in its spectrum.
+        errors = errors + (values @ column_basis * noise_shares) @ adjoint(column_basis)
     if smooth is not None:
         errors = without_columns(errors, smooth)
     pooled = pooled or column_basis.shape[1] > 0

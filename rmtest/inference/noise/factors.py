@@ -82,8 +82,8 @@ class FactorProblem:
         # Wild rows are tamed before the first decomposition, or they would become its factors.
         for _ in range(2):
             fit, step = self._step(fit, 0, scale_rows is not False)
-        fills_gaps = self.observed is not None and self.design.shape[1] > 1
-        if rank == 0 and scale_rows is not None and not (self.fixed.size or fills_gaps):
+        only_centres = self.design.shape[1] == 1 and not self.fixed.size
+        if rank == 0 and scale_rows is not None and only_centres:
             return self._finish(self._step(fit, 0, scale_rows)[0])
 
         tolerance, weighting = 0.05 / np.sqrt(n_rows), scale_rows is not False

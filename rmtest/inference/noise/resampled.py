@@ -14,6 +14,7 @@ from rmtest.inference.noise.cells import Residuals
 from rmtest.inference.noise.margins import unit_columns
 from rmtest.inference.noise.memory import SMALL_TABLE, row_products
 from rmtest.inference.noise.shuffles import canonical_columns, permutations, sign_flips, single
+from rmtest.simulate.ensembles import gaussian_entries
 from rmtest.tools.linalg import (
     largest_eigenvalues,
     short_gram,
@@ -53,6 +54,18 @@ def memory_inflation(excess: np.ndarray, nrows: int, ncolumns: int) -> np.ndarra
     """The share by which leftover memory raises the squared correlations; `excess` has trace 1."""
     most = _MOST_CORRECTION * math.sqrt(nrows / ncolumns)
     return np.clip(excess * nrows, -most, most)
+
+
+def _run_flips(values: np.ndarray, removed: np.ndarray, run: int) -> Draw:
+    """Flip runs of cells. A run would keep the imprint of `removed`, so noise refills that first."""
+    spread = np.sqrt(sum_squares(values, 0) / (len(values) - removed.shape[1]))
+    beta = 2 if np.iscomplexobj(values) else 1
+
+    def draw(rng: np.random.Generator, size: int) -> np.ndarray:
+        refill = gaussian_entries(rng, (removed.shape[1], len(spread)), beta) * spread
+        return sign_flips(values + removed @ refill, run)(rng, size)
+
+    return draw
 
 
 class ResampledNoise:
@@ -161,13 +174,15 @@ class ResampledNoise:
         lengths = single(np.sqrt(sum_squares(values, 0)))
         # The fit shrank each row and column by its leverage.
         values = values / np.sqrt(np.maximum(1 - sum_squares(columns, 1), 1e-3))
-        values /= np.sqrt(np.maximum(1 - sum_squares(rows, 1), 0.1))[:, None]
-        if residuals.exchangeable:
-            shuffle = permutations(values if observed is None else values * observed, observed)
-        else:
+        if self._width:
             runs = 1 + _LEAST_RANDOM_BITS / max(self.ncolumns - 1, 1)
-            run = int(np.clip(len(values) / runs, 1, _LONGEST_RUN))
-            shuffle = sign_flips(values, run if self._width else 1)
+            shuffle = _run_flips(values, rows, int(np.clip(len(values) / runs, 1, _LONGEST_RUN)))
+        else:
+            values /= np.sqrt(np.maximum(1 - sum_squares(rows, 1), 0.1))[:, None]
+            values = values if observed is None else values * observed
+            shuffle = (
+                permutations(values, observed) if residuals.exchangeable else sign_flips(values)
+            )
         rows, columns = single(rows), single(columns)
 
         def draw(rng: np.random.Generator, size: int) -> np.ndarray:

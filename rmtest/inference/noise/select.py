@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -18,7 +19,7 @@ from rmtest.inference.noise.texture import SIMULATED_SIDE, Texture
 from rmtest.spectrum import Spectrum
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.lazy import load
-from rmtest.tools.linalg import deflate, orthonormal, short_gram, top_eigenpairs
+from rmtest.tools.linalg import adjoint, deflate, orthonormal, short_gram, top_eigenpairs
 
 Noise: TypeAlias = ResampledNoise | AsymptoticNoise
 
@@ -88,14 +89,29 @@ def _asymptotic(residuals: Residuals) -> AsymptoticNoise:
     width = band_width(len(values), whole.treatment.memory_order)
     trace = max(whole.gram.trace().real, 1e-150)
     products = (row_products(values, values, lag + 1) for lag in range(width))
+    if tall:
+        band = float(band_energy(products, residuals.row_basis, trace)) / trace**2
+    else:
+        band = _wide_band(whole.gram, residuals.row_basis, width)
     return AsymptoticNoise(
         whole.gram,
         residuals.column_basis if tall else residuals.row_basis,
         *(whole.nrows, whole.ncolumns, tall),
         Texture.from_parts(*map(list, Texture.parts(values, tall, width)), tall),  # type: ignore
         *(whole.directions, whole.loadings, whole.treatment),
-        float(band_energy(products, residuals.row_basis, trace)) / trace**2,
+        band,
     )
+
+
+def _wide_band(gram: np.ndarray, basis: np.ndarray, width: int) -> float:
+    """`band_energy`, and the mean of each further diagonal: many columns expose any filter."""
+    if not width:
+        return 0.0
+    gram = gram / max(gram.trace().real, 1e-150)
+    energy = band_energy((gram.diagonal(-lag - 1) for lag in range(width)), basis, 1.0)
+    restored = gram + basis @ adjoint(basis) / (len(gram) - basis.shape[1])
+    further = (restored.diagonal(-lag) for lag in range(width + 1, len(gram) - 1))
+    return float(energy + 2 * sum(len(d) * abs(d.mean()) ** 2 - d.var(ddof=1) for d in further))
 
 
 def _streamed(spectrum: Spectrum, sample: Sample, plan: Plan) -> AsymptoticNoise | None:
@@ -115,19 +131,24 @@ def _streamed(spectrum: Spectrum, sample: Sample, plan: Plan) -> AsymptoticNoise
         # A factor too weak to show in the pilot is too weak to disturb weights or clipping. So
         # one pass serves every step of a count.
         key = ("strong", replace(plan, rank=0))
-        rank = spectrum.cached(key, lambda: _count_strong(pilot_model(0)[1]))
+        rank = spectrum.cached(key, lambda: _count_strong(lambda count: pilot_model(count)[1]))
     key = ("pass", replace(plan, rank=rank))
     done = spectrum.cached(key, lambda: streamed.run_pass(sample, *pilot_model(rank)))
     return (_tall if sample.tall else _wide)(sample, done, plan)
 
 
-def _count_strong(model: Model) -> int:
-    residuals = model.fit.residuals
-    values = np.linalg.eigvalsh(short_gram(residuals))[::-1]
-    edge = (len(residuals) ** -0.5 + residuals.shape[1] ** -0.5) ** 2
-    remaining = np.cumsum(values[::-1])[::-1]
-    strong = (values > 1.5 * edge * remaining)[: min(len(values) // 4, _MOST_PILOT_FACTORS)]
-    return int(np.cumprod(strong).sum())
+def _count_strong(model_at: Callable[[int], Model]) -> int:
+    """Fit the factors above the widest gap, and look again: they can pass for more than they are."""
+    count = 0
+    while True:
+        residuals = model_at(count).fit.residuals
+        values = np.maximum(np.linalg.eigvalsh(short_gram(residuals))[::-1], 1e-12)
+        edge = (len(residuals) ** -0.5 + residuals.shape[1] ** -0.5) ** 2
+        above = values > 1.5 * edge * np.cumsum(values[::-1])[::-1]
+        strong = np.cumprod(above[: min(len(values) // 4, _MOST_PILOT_FACTORS) - count]).sum()
+        if not strong:
+            return count
+        count += 1 + int(np.argmax(values[:strong] / values[1 : strong + 1]))
 
 
 def _tall(sample: Sample, done: streamed.Pass, plan: Plan) -> AsymptoticNoise:
@@ -156,11 +177,10 @@ def _wide(sample: Sample, done: streamed.Pass, plan: Plan) -> AsymptoticNoise:
         products, units = streamed.project_columns(sample, done, vectors / scales[:, None])
         return products / np.maximum(np.linalg.norm(products, axis=0), 1e-300), units
 
-    width, trace = band_width(sample.nobs, done.model.treatment.memory_order), gram.trace().real
-    band = band_energy((gram.diagonal(-lag - 1) for lag in range(width)), basis, trace)
+    width = band_width(sample.nobs, done.model.treatment.memory_order)
     return AsymptoticNoise(
         *(gram, basis, done.nrows - plan.rank, sample.nvars - plan.rank, False, done.texture),
         lambda count: columns_along(top_eigenpairs(gram, count)[1])[0],
         lambda: columns_along(basis[:, basis.shape[1] - plan.rank :]),
-        *(done.model.treatment, float(band) / max(trace, 1e-150) ** 2),
+        *(done.model.treatment, _wide_band(gram, basis, width)),
     )

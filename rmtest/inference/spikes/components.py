@@ -45,7 +45,7 @@ def principal_components(spectrum: Spectrum, count: int, standardize: bool) -> C
     if sample is not None and sample.tall and sample.n_missing and standardize:
         gram = spectrum.correlation(pairwise=True)
         values = np.maximum(np.linalg.eigvalsh(gram)[::-1][: spectrum.rank], 0)
-    vectors = top_eigenpairs(gram, count)[1]
+    vectors = top_eigenpairs(gram, count)[1] if count else np.empty((spectrum.nvars, 0))
     if sample is not None and not sample.tall and count:
         vectors = products.times_rows(sample, vectors)
         vectors *= products.column_factors(sample, standardize)[:, None]

@@ -17,7 +17,9 @@ from rmtest.tools.linalg import adjoint, orthonormal, squared, sum_squares
 _KRYLOV_DEPTH = 6
 
 
-def robust_strength(sample: Sample, basis: np.ndarray, units: np.ndarray, observed: np.ndarray) -> Strength:
+def robust_strength(
+    sample: Sample, basis: np.ndarray, units: np.ndarray, observed: np.ndarray
+) -> Strength:
     """Debias the `observed` eigenvalues; `basis` spans the loadings of columns in `units`."""
     basis, gain, count = orthonormal(basis), sample.sd / units, len(observed)
     scores = _scores(sample, basis, gain)

@@ -1,0 +1,153 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.iolib.summary import Summary
+
+import rmtest
+from rmtest import Spectrum, simulate
+from rmtest.distributions import wishart_max
+from rmtest.inference.calibration import ranked_verdict
+from rmtest.tools import parallel
+
+FITS = {
+    "tracy-widom": rmtest.TracyWidomTest,
+    "spikes": rmtest.SpikeTest,
+    "independence": rmtest.IndependenceTest,
+    "sphericity": rmtest.SphericityTest,
+    "marchenko-pastur": rmtest.MarchenkoPasturTest,
+    "stability": lambda data: rmtest.StabilityTest(data[:60], data[60:]),
+    "wigner": lambda data: rmtest.WignerTest(data.cov()),
+}
+
+
+@pytest.fixture
+def frame(rng):
+    data = pd.DataFrame(simulate.spiked(120, 15, [30], rng=rng)).add_prefix("x")
+    data.iloc[3, 2] = np.nan
+    return data.assign(**{"<b>a_b & 50%": 1.0})
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_the_common_interface(name, frame):
+    result = FITS[name](frame).fit()
+    statistic, pvalue = result
+    assert (statistic, pvalue) == (result.statistic, pytest.approx(np.exp(result.log_pvalue)))
+    assert list(result.critical_values) == ["10%", "5%", "1%"]
+    assert isinstance(result.to_frame(), pd.DataFrame)
+    assert result.reference in result.methods_sentence()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.pvalue = 1
+    summary = result.summary()
+    assert isinstance(summary, Summary)
+    assert result.null_hypothesis in " ".join(summary.as_text().split())
+    assert "<b>" not in summary.as_html()
+    assert "a_b &" not in summary.as_latex()
+    assert result.method in summary.as_csv()
+
+
+def test_an_approximate_law_stops_and_an_exact_one_does_not(frame):
+    data = frame.dropna().iloc[:, :15]
+    bounded = rmtest.TracyWidomTest(data).fit()
+    assert (bounded.pvalue, bounded.pvalue_is_bound) == (1e-10, True)
+    assert "< 1e-10" in bounded.summary().as_text()
+    exact = rmtest.TracyWidomTest(data, method="gaussian", sigma2=1).fit()
+    largest = 118 * np.linalg.eigvalsh(data.cov())[-1]
+    assert exact.log_pvalue == pytest.approx(wishart_max.logsf(largest, 118, 15, 1))
+    assert exact.log_pvalue < -800
+    assert not exact.pvalue_is_bound
+    assert "e-" in exact.pvalue_text
+
+
+def test_gaps_and_constants_are_counted(frame):
+    observed, dropped = (rmtest.SpikeTest(frame, missing=m).fit() for m in ("observed", "drop"))
+    assert (observed.nobs, observed.nvars, observed.n_missing, observed.n_constant) == (
+        120,
+        15,
+        1,
+        1,
+    )
+    assert (dropped.nobs, dropped.n_dropped_rows, dropped.n_missing) == (119, 1, 0)
+    assert 3 not in dropped.scores.index
+    assert rmtest.SpikeTest(Spectrum.from_data(frame), missing="drop").fit().nobs == 119
+    with pytest.raises(ValueError, match="missing values in column"):
+        rmtest.SpikeTest(frame, missing="raise").fit()
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("gaussian", "normal scores"),
+        ("multivariate-t4", "share a scale"),
+        ("ma2", "autoregression"),
+    ],
+)
+def test_the_summary_says_what_was_done(model, words):
+    result = rmtest.TracyWidomTest(simulate.null_data(model, 200, 20, rng=0)).fit()
+    assert words in " ".join(result.summary().as_text().split())
+
+
+def test_without_rows_the_default_names_its_assumptions(rng):
+    data = simulate.spiked(300, 40, [9, 5], rng=rng)
+    values = np.linalg.eigvalsh(np.cov(data.T))[::-1]
+    for spectrum, method in [
+        (Spectrum.from_covariance(np.cov(data.T), 300), "gaussian"),
+        (Spectrum.from_eigenvalues(values, 40), "patterson"),
+        (Spectrum.from_eigenvalues(values[:6], 40, 300, values.sum()), "gaussian"),
+    ]:
+        result = rmtest.SpikeTest(spectrum, alpha=0.01).fit()
+        assert (result.method, result.n_spikes, result.scores) == (method, 2, None)
+        assert "assume" in " ".join(result.notes)
+        assert rmtest.TracyWidomTest(spectrum).fit().pvalue < 1e-4
+        with pytest.raises(ValueError, match="needs the rows"):
+            rmtest.TracyWidomTest(spectrum, method="permutation").fit()
+
+
+@pytest.mark.parametrize(
+    ("test", "options", "message"),
+    [
+        (rmtest.TracyWidomTest, {"method": "best"}, "unknown method 'best'"),
+        (rmtest.TracyWidomTest, {"missing": "fill"}, "unknown missing"),
+        (rmtest.TracyWidomTest, {"sigma2": 1}, 'only to method="gaussian"'),
+        (rmtest.TracyWidomTest, {"method": "gaussian", "sigma2": -1}, "sigma2 must be"),
+        (rmtest.TracyWidomTest, {"which": "smallest"}, 'needs method="gaussian"'),
+        (rmtest.TracyWidomTest, {"n_resamples": 5}, "at least 19"),
+        (rmtest.SpikeTest, {"alpha": 5}, "alpha must be"),
+        (rmtest.SpikeTest, {"max_spikes": 0}, "max_spikes must be"),
+        (rmtest.SphericityTest, {"repeated_measures": True}, "mauchly"),
+        (rmtest.MarchenkoPasturTest, {"n_spikes": 4}, "leaves nothing to test"),
+    ],
+)
+def test_bad_options(test, options, message, rng):
+    with pytest.raises(ValueError, match=message):
+        test(rng.normal(size=(30, 5)), **options).fit()
+
+
+def test_stability_needs_the_same_variables(frame):
+    with pytest.raises(ValueError, match="differ in 'x0'"):
+        rmtest.StabilityTest(frame, frame.drop(columns="x0")).fit()
+
+
+def test_a_fitted_tail_stays_within_its_rank(rng):
+    draws = rng.gamma(5, size=199)
+    for statistic in np.linspace(0, 40, 30):
+        above = (draws >= statistic).sum()
+        pvalue = ranked_verdict(statistic, draws, "draws").pvalue
+        assert above / 200 - 1e-12 <= pvalue <= (above + 1) / 200 + 1e-12
+
+
+def test_one_coincidence_of_rare_cells_is_not_overwhelming():
+    data = np.zeros((5000, 2))
+    data[17] = 1
+    assert 1e-4 < rmtest.TracyWidomTest(data).fit().pvalue < 2e-3
+
+
+def test_long_resampling_shows_a_bar(monkeypatch, capsys, rng):
+    data = rng.normal(size=(40, 5))
+    rmtest.TracyWidomTest(data).fit()
+    monkeypatch.setattr(parallel, "_QUIET_SECONDS", 0)
+    rmtest.TracyWidomTest(data, progress=False).fit()
+    assert capsys.readouterr().err == ""
+    rmtest.TracyWidomTest(data, n_resamples=200).fit()
+    assert "column permutations" in capsys.readouterr().err

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from rmtest import simulate
+from rmtest.distributions import wishart_max
+
+
+@pytest.mark.parametrize("beta", [1, 2])
+@pytest.mark.parametrize("shape", [(12, 5), (4, 9)])
+def test_both_wishart_models_follow_the_exact_law(shape, beta, rng):
+    dense = np.linalg.eigvalsh(simulate.wishart(*shape, beta=beta, size=400, rng=rng))[:, -1]
+    fast = simulate.wishart_eigenvalues(*shape, beta=beta, size=400, rng=rng)[:, 0]
+    for draws in (dense, fast):
+        assert stats.kstest(draws, wishart_max(*shape, beta).cdf).pvalue > 0.005
+
+
+@pytest.mark.parametrize("beta", [1, 2])
+def test_the_tridiagonal_wigner_model_matches_the_dense_one(beta, rng):
+    dense = np.linalg.eigvalsh(simulate.wigner(6, beta=beta, size=1500, rng=rng))[:, ::-1]
+    fast = simulate.wigner_eigenvalues(6, beta=beta, size=1500, rng=rng)
+    assert stats.ks_2samp(dense, fast).pvalue.min() > 0.001
+
+
+def test_the_largest_few_are_those_of_the_whole_spectrum():
+    whole = simulate.wishart_eigenvalues(300, 100, rng=1)
+    np.testing.assert_allclose(simulate.wishart_eigenvalues(300, 100, largest=2, rng=1), whole[:2])
+
+
+@pytest.mark.parametrize("beta", [1, 2])
+def test_spikes_are_population_eigenvalues(beta, rng):
+    values = np.linalg.eigvalsh(np.cov(simulate.spiked(50_000, 4, [5, 2], beta=beta, rng=rng).T))
+    np.testing.assert_allclose(values, [1, 1, 2, 5], rtol=0.03)
+
+
+@pytest.mark.parametrize("name", sorted(set(simulate.NULL_MODELS) - {"cauchy"}))
+def test_null_models_are_what_they_claim(name, rng):
+    data = np.nan_to_num(simulate.null_data(name, 30_000, 5, rng=rng))
+    assert np.abs(np.corrcoef(data.T) - np.eye(5)).max() < 0.1
+    spread = data.std(axis=0).max() / data.std(axis=0).min()
+    assert (spread < 1.2) == simulate.NULL_MODELS[name].spherical
+
+
+def test_draws_are_fresh_unless_seeded():
+    assert simulate.wigner(3)[0, 0] != simulate.wigner(3)[0, 0]
+    assert simulate.wigner(3, rng=1)[0, 0] == simulate.wigner(3, rng=1)[0, 0]
+
+
+def test_a_study_of_uniform_pvalues():
+    rates = simulate.rejection_rates(lambda rng: rng.random(), runs=2000, rng=0)
+    assert ((rates["lower"] < rates.index) & (rates.index < rates["upper"])).all()
