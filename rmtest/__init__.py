@@ -14,8 +14,7 @@ from rmtest.inference import (
     WignerTest,
 )
 from rmtest.spectrum import Spectrum
-
-__version__ = "0.1.0"
+from rmtest.tools.version import __version__
 
 __all__ = [
     "IndependenceTest",
@@ -26,6 +25,7 @@ __all__ = [
     "StabilityTest",
     "TracyWidomTest",
     "WignerTest",
+    "__version__",
     "audit",
 ]
 

@@ -139,7 +139,8 @@ def ranked_verdict(
     fitted = law.logsf(statistic)
     if least_log_pvalue is not None:
         fitted = max(fitted, least_log_pvalue(statistic - law.mean))
-    lowest = math.log(above / (len(draws) + 1)) if above else -math.inf
+    # Just above the rank's lower end, so that p <= alpha never takes in one rank too many.
+    lowest = math.log((above + 1e-6) / (len(draws) + 1)) if above else -math.inf
     highest = math.log((above + 1) / (len(draws) + 1))
     log_pvalue = highest if law.sd == 0 else min(max(fitted, lowest), highest)
 

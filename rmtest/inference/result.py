@@ -13,6 +13,7 @@ from rmtest.inference.calibration import LEVELS, QUANTILE_GRID, Verdict
 from rmtest.spectrum import Spectrum
 from rmtest.tools.formatting import format_number, format_pvalue
 from rmtest.tools.matrix import read_only
+from rmtest.tools.version import __version__
 
 if TYPE_CHECKING:
     from rmtest.tools.summary import Summary
@@ -138,8 +139,6 @@ class HypothesisResult:
         return f"{name} {'' if self.pvalue_text.startswith('<') else '= '}{self.pvalue_text}"
 
     def _method_phrase(self) -> str:
-        from rmtest import __version__
-
         rows = "" if self.nobs is None else f"n = {self.nobs:,} observations of "
         title = self.title if self.title.startswith(_NAMES) else self.title.lower()
         return (

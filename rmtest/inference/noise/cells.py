@@ -68,7 +68,7 @@ class Model:
     @property
     def treatment(self) -> Treatment:
         order = None if self.row_filter is None else self.row_filter.order
-        return Treatment(False, self.fit.rows_scaled, order, self.plan.fixed_row_sums)
+        return Treatment(False, bool(self.fit.rows_scaled), order, self.plan.fixed_row_sums)
 
 
 def normalize(values: np.ndarray, design: np.ndarray, plan: Plan) -> Residuals:

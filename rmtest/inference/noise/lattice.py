@@ -23,6 +23,8 @@ from rmtest.inference.noise.memory import (
 from rmtest.tools.linalg import squared, sum_squares
 
 _PATIENCE = 3
+# Rows this alike by chance have too few free cells to fit a coefficient each.
+_TOO_ALIKE = 0.3
 _MOST_PERSISTENT = 0.9995
 _SLOW_BANDS = ((1, 2), (2, 4), (4, 8), (8, 16))
 _MOST_SLOW_EXCESS = 2.5
@@ -169,7 +171,7 @@ def _row_parts(
     # Centring a persistent series makes its first and last rows differ a little from the rest.
     centring = 3 * abs(coefficients.mean()) ** 4 / len(later)
     margin = max(3.5 * chance.std() * np.sqrt(1.5 / len(later)), 0.5 * chance.mean())
-    if likeness.mean() - chance.mean() <= centring + margin:
+    if likeness.mean() - chance.mean() <= centring + margin or chance.mean() > _TOO_ALIKE:
         return None
     kept = 1 - chance.mean() / np.maximum(likeness.mean(), likeness)
     back = row_products(earlier - coefficients.conj() * later, later)
