@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 from hypothesis import settings
+from scipy import linalg  # noqa: F401  (loads SciPy's BLAS, so that the limit reaches it)
+from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# The matrices here are small, and extra BLAS threads only slow them down.
+threadpool_limits(1)
 
 
 @pytest.fixture

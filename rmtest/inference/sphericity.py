@@ -200,7 +200,7 @@ def _mauchly(spectrum: Spectrum, contrasts: bool) -> tuple[Verdict, dict[str, An
     correction = (2 * side**2 + side + 2 if beta == 1 else 2 * side**2 + 1) / (6 * side)
     chi2 = beta * (n - correction) * float(loss)
     # R's second-order weight, which has 3p where the derivation has three times the side.
-    weight = (side + 2) * (side - 1) * (side - 2) * (2 * side**3 + 6 * side**2 + 3 * p + 2)
+    weight: float = (side + 2) * (side - 1) * (side - 2) * (2 * side**3 + 6 * side**2 + 3 * p + 2)
     weight = weight / (288 * (side * (n - correction)) ** 2) if beta == 1 else 0
     first, second = special.chdtrc([df, df + 4], chi2)
     fields |= {

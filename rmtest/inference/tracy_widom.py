@@ -52,7 +52,8 @@ class TracyWidomTest(DataTest):
 
     The null hypothesis is that there is no common component: the variables are uncorrelated.
     The alternative is at least one common component. The statistic is the largest eigenvalue on
-    the Tracy-Widom scale, where noise gives about -1.2, and more than 1 about 5% of the time.
+    the Tracy-Widom scale. Its null law depends on the method and the data, so read it against
+    `critical_values`.
 
     Parameters
     ----------

@@ -15,12 +15,19 @@ from rmtest.tools.checks import check_choice
 from rmtest.tools.lazy import Parts, as_lazy_matrix, block_spans, load, sweep
 from rmtest.tools.limits import physical_memory, require_square_fits
 from rmtest.tools.linalg import orthonormal, squared, sum_squares, without_rows
-from rmtest.tools.matrix import LabelledMatrix, as_matrix, is_dask, name_some
+from rmtest.tools.matrix import (
+    LabelledMatrix,
+    as_matrix,
+    as_numbers,
+    is_dask,
+    name_some,
+    refuse_infinite,
+)
 
 MISSING = ("observed", "drop", "raise")
 # A Dask array this small is cheaper to load once than to read once for each pass.
 _LOADED_CELLS = 300_000
-_CACHE_CELLS = 400_000
+_CACHE_CELLS = 250_000
 # Differences this small, relative to a column's level, are rounding.
 _ROUNDING = 8 * np.finfo(float).eps
 
@@ -120,10 +127,10 @@ class Sample:
         if self.n_missing:
             share = self.n_missing / (self.nobs * self.nvars)
             notes.append(
-                f"{self.n_missing:,} cells ({share:.1%}) are missing; every observed cell was used."
+                f"Missing cells: {self.n_missing:,} ({share:.1%}). Every observed cell was used."
             )
         if self.n_dropped_rows:
-            notes.append(f"{self.n_dropped_rows:,} rows with missing cells were left out.")
+            notes.append(f"Rows left out for their missing cells: {self.n_dropped_rows:,}.")
         if self.constant_columns:
             notes.append(
                 f"{len(self.constant_columns):,} constant or empty column(s) were left out: "
@@ -195,7 +202,7 @@ def _as_table(data: Any, name: str) -> LabelledMatrix:
             return table
         table = replace(table, values=load(table.values))
     else:
-        table = as_matrix(data, name, allow_nan=True)
+        table = as_numbers(data, name)
     if np.iscomplexobj(table.values) and not np.nan_to_num(table.values.imag).any():
         return replace(table, values=table.values.real)
     return table
@@ -225,12 +232,7 @@ def _moments(table: LabelledMatrix, name: str) -> tuple[np.ndarray, ...]:
     totals, pieces = sweep(values, partial(_block_moments, axis), axis, spans)
     gaps_by_row = totals[0] if axis else pieces[-1]
     counts, means, norms = (part.reshape(-1, n_columns) for part in pieces[:3])
-    infinite = ~np.isfinite(norms).all(axis=0)
-    if infinite.any():
-        raise ValueError(
-            f"{name} has infinite values in column(s) {name_some(table.columns[infinite])}: "
-            "correct them, or mark them as missing (NaN)"
-        )
+    refuse_infinite(table.columns[~np.isfinite(norms).all(axis=0)], name)
     count = counts.sum(axis=0)
     pivot = means[counts.argmax(axis=0), np.arange(n_columns)]
     mean = pivot + (counts / np.maximum(count, 1) * (means - pivot)).sum(axis=0)

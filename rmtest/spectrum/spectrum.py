@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rmtest.spectrum import products
+from rmtest.spectrum.models import residual_covariance
 from rmtest.spectrum.sample import MISSING, Sample, as_sample
 from rmtest.tools.checks import check_between, check_choice, check_count, check_flag
 from rmtest.tools.limits import require_square_fits
@@ -84,6 +85,8 @@ class Spectrum:
         exog : array_like, optional
             Covariates to regress out of every column, besides the mean.
         """
+        if summary := residual_covariance(data):
+            return cls.from_covariance(*summary[:2], ddof=summary[2])
         sample = as_sample(data, missing, exog)
         if isinstance(sample.values, np.ndarray):
             sample = replace(sample, values=read_only(sample.values))
@@ -336,6 +339,8 @@ class Spectrum:
 
 def as_spectrum(data: Any, missing: str = "observed", name: str = "data") -> Spectrum:
     """`data` itself if it is a Spectrum; otherwise its spectrum, without copying the rows."""
+    if residual_covariance(data):
+        return Spectrum.from_data(data)
     if not isinstance(data, Spectrum):
         return Spectrum.of(as_sample(data, missing, name=name))
     sample = data.sample

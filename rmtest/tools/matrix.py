@@ -46,10 +46,8 @@ def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
-def as_matrix(
-    data: Any, name: str = "data", *, allow_nan: bool = False, min_columns: int = 2
-) -> LabelledMatrix:
-    """Check that `data` is a table of finite numbers with at least two rows."""
+def as_numbers(data: Any, name: str = "data", min_columns: int = 2) -> LabelledMatrix:
+    """Check that `data` is a table of numbers, finite or not, with at least two rows."""
     if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
         raise TypeError(f"{name} must be a table of numbers, not a path: read it with rmtest.io")
     if isinstance(data, pd.Series):
@@ -64,23 +62,36 @@ def as_matrix(
         )
     values = _numeric_values(frame, name).view()
     values.flags.writeable = False
+    return LabelledMatrix(values, frame.index, frame.columns, labelled)
+
+
+def as_matrix(
+    data: Any, name: str = "data", *, allow_nan: bool = False, min_columns: int = 2
+) -> LabelledMatrix:
+    """Check that `data` is a table of finite numbers with at least two rows."""
+    table = as_numbers(data, name, min_columns)
+    values = table.values
     with np.errstate(over="ignore", invalid="ignore"):
         # One sum clears the common case; it can overflow, so the cells decide.
         finite = np.isfinite(values.sum()) or np.isfinite(values).all()
     if not finite:
-        infinite = frame.columns[np.isinf(values).any(axis=0)]
-        if len(infinite):
-            raise ValueError(
-                f"{name} has infinite values in column(s) {name_some(infinite)}: "
-                "correct them, or mark them as missing (NaN)"
-            )
+        refuse_infinite(table.columns[np.isinf(values).any(axis=0)], name)
         if not allow_nan:
-            gaps = frame.columns[np.isnan(values).any(axis=0)]
+            gaps = table.columns[np.isnan(values).any(axis=0)]
             raise ValueError(
                 f"{name} has missing values (NaN) in column(s) {name_some(gaps)}: "
                 "drop those rows or columns, or fill them in"
             )
-    return LabelledMatrix(values, frame.index, frame.columns, labelled)
+    return table
+
+
+def refuse_infinite(columns: pd.Index, name: str) -> None:
+    """Raise if there are any `columns`, which hold infinite values."""
+    if len(columns):
+        raise ValueError(
+            f"{name} has infinite values in column(s) {name_some(columns)}: "
+            "correct them, or mark them as missing (NaN)"
+        )
 
 
 def as_hermitian(matrix: Any, name: str = "matrix") -> LabelledMatrix:

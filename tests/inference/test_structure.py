@@ -114,6 +114,12 @@ def test_linkage_is_not_population_structure(sizes, markers, rng):
     assert rmtest.TracyWidomTest(genotypes, linked_markers=False).fit().pvalue < 1e-3
 
 
+def test_rare_events_that_never_coincide_are_not_structure():
+    data = np.zeros((80, 6))
+    data[3 * np.arange(6), np.arange(6)] = 1
+    assert rmtest.SpikeTest(data).fit().n_spikes == 0
+
+
 def test_an_exact_fit_ends_the_count(rng):
     data = rng.normal(size=(80, 2)) @ rng.normal(size=(2, 12))
     result = rmtest.SpikeTest(data).fit()

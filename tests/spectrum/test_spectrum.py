@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from statsmodels.multivariate.manova import MANOVA
-from statsmodels.multivariate.multivariate_ols import MultivariateLS
+from statsmodels.multivariate.multivariate_ols import MultivariateLS, _MultivariateOLS
 
 from rmtest import Spectrum, simulate
 
@@ -51,6 +51,7 @@ def test_regressions_give_their_residual_covariance(rng):
     for spectrum in [
         Spectrum.from_data(MultivariateLS(endog, exog).fit()),
         Spectrum.from_data(sm.OLS(endog, exog).fit()),
+        Spectrum.from_data(_MultivariateOLS(endog, exog).fit()),
         Spectrum.from_data(MANOVA(endog, exog)),
         Spectrum.from_data(endog, exog=exog[:, 1:]),
     ]:

@@ -140,7 +140,10 @@ class FactorProblem:
         row_basis, column_basis = np.hstack([design, left]), np.hstack([fixed, right])
         variances = sum_squares(residuals, 0) / (n_rows - row_basis.shape[1])
         step = scale_step(variances, column_basis)
-        moved = np.maximum(scales * np.exp(damping * step / 2), LEAST_NOISE)
+        # A sparse column keeps the scale of its rare cells, not that of the flat rows between.
+        jumps = np.where(np.isfinite(self.least_limit), self.least_limit, 0) * np.median(weights)
+        least = np.maximum(0.1 * jumps / np.sqrt(n_rows), LEAST_NOISE)
+        moved = np.maximum(scales * np.exp(damping * step / 2), least)
         residuals *= scales / moved
         step = 2 * np.log(moved / scales) / damping
         new = FactorFit(

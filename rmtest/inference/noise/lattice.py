@@ -127,7 +127,8 @@ def _fit_stage(later: np.ndarray, earlier: np.ndarray, lag: int, by_column: bool
     later, earlier = later / spread, earlier / spread
     estimates = np.einsum("ij,ij->j", later, earlier.conj())
     surprises = (later - estimates * earlier) * earlier.conj()
-    noise = sum_squares(surprises, 0).mean()
+    # In sparse columns whose rare cells never meet, the surprises alone would be near zero.
+    noise = max(sum_squares(surprises, 0).mean(), (1 - squared(estimates).mean()) / (4 * n_pairs))
     # Correlated columns repeat each other's evidence.
     pooled_noise = max(noise / n_columns, squared(surprises.mean(axis=1)).sum())
     # Centring biases a correlation downward, and most of all near a unit root.

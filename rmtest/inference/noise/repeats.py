@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from rmtest.spectrum.sample import Sample, as_sample
-from rmtest.tools.lazy import Parts, load
+from rmtest.tools.lazy import Parts, load, sweep
 from rmtest.tools.matrix import LabelledMatrix
 
 _CHECKED_ROWS = 500
 _CHECKED_COLUMNS = 200
+_SCREENED_COLUMNS = 32
 _CHANCE = 0.01
 
 
@@ -19,7 +21,10 @@ def without_repeats(sample: Sample) -> Sample:
     """Keep the first of each set of equal rows, unless ties could have made them by chance."""
     if sample.regressors is not None:
         return sample
-    first = np.unique(row_keys(sample), return_index=True)[1]
+    # A few columns usually tell all the rows apart.
+    if len(np.unique(row_keys(sample.values[:, :_SCREENED_COLUMNS]))) == sample.nobs:
+        return sample
+    first = np.unique(row_keys(sample.values), return_index=True)[1]
     if not 8 <= len(first) < sample.nobs:
         return sample
     first.sort()
@@ -30,10 +35,10 @@ def without_repeats(sample: Sample) -> Sample:
     return replace(distinct, labelled=sample.labelled) if distinct.nvars == sample.nvars else sample
 
 
-def row_keys(sample: Sample) -> np.ndarray:
+def row_keys(values: Any) -> np.ndarray:
     """A 64-bit hash of each row."""
-    width, tall = sample.beta, sample.tall
-    odd = np.random.default_rng(0).integers(2**63, size=(sample.nvars, width), dtype=np.uint64)
+    width, tall = 1 + (values.dtype.kind == "c"), values.shape[0] >= values.shape[1]
+    odd = np.random.default_rng(0).integers(2**63, size=(values.shape[1], width), dtype=np.uint64)
 
     def visit(block: np.ndarray, span: slice) -> Parts:
         # Adding zero makes -0.0 and 0.0 alike; the shift brings the exponent into the low bits.
@@ -42,7 +47,7 @@ def row_keys(sample: Sample) -> np.ndarray:
         keys = bits @ (2 * (odd if tall else odd[span]).ravel() + 1)
         return ([], [keys]) if tall else ([keys], [])
 
-    totals, pieces = sample.sweep(visit)
+    totals, pieces = sweep(values, visit, 0 if tall else 1)
     return (pieces if tall else totals)[0]
 
 

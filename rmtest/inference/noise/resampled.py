@@ -36,7 +36,7 @@ def band_width(nobs: int, order: int | None) -> int:
     return 0 if order is None else min(nobs // 6, max(10, min(order + 2, 24)))
 
 
-def band_energy(products: Iterable[np.ndarray], basis: np.ndarray, trace: Any) -> np.ndarray:
+def band_energy(products: Iterable[np.ndarray], basis: np.ndarray, trace: Any) -> Any:
     """Add up the squared `products` of rows 1, 2, ... apart, less what removing `basis` caused."""
     level = np.asarray(trace)[..., None] / (len(basis) - basis.shape[1])
     return 2 * sum(
@@ -57,7 +57,7 @@ def memory_inflation(excess: np.ndarray, nrows: int, ncolumns: int) -> np.ndarra
 
 
 def _run_flips(values: np.ndarray, removed: np.ndarray, run: int) -> Draw:
-    """Flip runs of cells. A run would keep the imprint of `removed`, so noise refills that first."""
+    """Flip runs of cells. A run would keep the imprint of `removed`, so noise refills it."""
     spread = np.sqrt(sum_squares(values, 0) / (len(values) - removed.shape[1]))
     beta = 2 if np.iscomplexobj(values) else 1
 

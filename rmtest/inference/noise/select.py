@@ -138,7 +138,7 @@ def _streamed(spectrum: Spectrum, sample: Sample, plan: Plan) -> AsymptoticNoise
 
 
 def _count_strong(model_at: Callable[[int], Model]) -> int:
-    """Fit the factors above the widest gap, and look again: they can pass for more than they are."""
+    """Fit the factors above the widest gap and look again, since they distort the rest."""
     count = 0
     while True:
         residuals = model_at(count).fit.residuals

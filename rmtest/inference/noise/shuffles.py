@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from rmtest.inference.calibration import Draw
@@ -34,7 +36,7 @@ def sign_flips(values: np.ndarray, run: int = 1) -> Draw:
 def permutations(values: np.ndarray, observed: np.ndarray | None = None) -> Draw:
     """Permute each column's observed cells among themselves. Missing cells must hold 0."""
     n_rows, n_columns = values.shape
-    kind = np.uint32 if n_rows <= 2048 else np.uint64
+    kind: Any = np.uint32 if n_rows <= 2048 else np.uint64
     bits, last = (n_rows - 1).bit_length(), 8 * kind().itemsize - 1
     flat, starts = single(values.T).ravel(), n_rows * np.arange(n_columns)[:, None]
     # Sorting random keys that carry their index is several times faster than a shuffle. The top

@@ -116,10 +116,18 @@ class RowCleaner:
             widen(model.margins.least_limit / fit.scales, np.inf),
         )
         return cls(
-            *(margins, sample.design, widen(fit.column_basis, 0.0)),
-            RowEnergy(widen(fit.limit, np.inf), widen(energy.tilt, 0.0), widen(energy.expected, 1)),
-            *(widen(np.abs(errors).mean(axis=0), 0.5), ceiling, most, shrinkage),
-            *(model.row_filter is not None, sample.n_missing > 0),
+            margins=margins,
+            design=sample.design,
+            basis=widen(fit.column_basis, 0.0),
+            energy=RowEnergy(
+                widen(fit.limit, np.inf), widen(energy.tilt, 0.0), widen(energy.expected, 1)
+            ),
+            typical=widen(np.abs(errors).mean(axis=0), 0.5),
+            ceiling=ceiling,
+            most_weight=most,
+            shrinkage=shrinkage,
+            filtered=model.row_filter is not None,
+            has_gaps=sample.n_missing > 0,
         )
 
     def __call__(self, block: np.ndarray, span: slice) -> Cleaned:
@@ -133,22 +141,34 @@ class RowCleaner:
             fitted = values - errors
             if observed is not None:
                 fitted = np.where(observed, fitted, row_fit(values, observed, self.basis))
-        weights = np.ones(len(values))
-        for _ in range(0 if np.isinf(self.ceiling) else 1 if self.most_weight == 1 else 2):
-            weights = self.energy.weights(
-                errors,
-                observed,
-                weights,
-                np.full(len(values), self.ceiling),
-                self.most_weight,
-                self.shrinkage,
-            )
+        weights = self._weights(errors, observed)
         if (weights != 1).any():
             errors *= weights[:, None]
             fitted = None if fitted is None else fitted * weights[:, None]
         clip(errors, self.energy.limit)
         cleaned = errors if fitted is None else np.add(fitted, errors, out=fitted)
         return Cleaned(cleaned, errors, design * weights[:, None], self.margins.unit)
+
+    def _weights(self, errors: np.ndarray, observed: np.ndarray | None) -> np.ndarray:
+        weights = np.ones(len(errors))
+        if np.isinf(self.ceiling):
+            return weights
+        if self.most_weight != 1:
+            # Unclipped lengths come so close that one step is enough, unless tails are heavy.
+            trust, typical = self.shrinkage
+            count = errors.shape[1] if observed is None else observed.sum(axis=1).clip(1)
+            energy = trust * sum_squares(errors, 1) / count + (1 - trust) / typical**2
+            weights = np.minimum(np.maximum(energy, 1e-100) ** -0.5, self.most_weight)
+        target = np.full(len(errors), self.ceiling)
+        limits = self.most_weight, self.shrinkage
+        first = self.energy.weights(errors, observed, weights, target, *limits)
+        again = np.flatnonzero(first > 1.1 * weights)
+        seen = None if observed is None else observed[again]
+        for _ in range(2):
+            first[again] = self.energy.weights(
+                errors[again], seen, first[again], target[again], *limits
+            )
+        return first
 
     def _filter(
         self, values: np.ndarray, observed: np.ndarray | None, design: np.ndarray

@@ -47,8 +47,8 @@ class Treatment:
         if self.memory_order is not None:
             said.append(
                 "Neighbouring rows depend on each other, so each column was filtered by an "
-                f"autoregression of order {self.memory_order}. If the rows are only sorted, in small "
-                "groups, set ordered=False."
+                f"autoregression of order {self.memory_order}. If the rows are only sorted into "
+                "small groups, set ordered=False (--unordered on the command line)."
             )
         if self.shared_scale:
             said.append(

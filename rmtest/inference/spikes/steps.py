@@ -83,7 +83,9 @@ def onatski_step(spectrum: Spectrum, rank: int, most: int, standardize: bool) ->
     values = spectrum.scaled_eigenvalues(standardize)[rank : most + 2]
     long = max(spectrum.nvars, spectrum.dof or 4 * spectrum.nvars)
     side = min(spectrum.rank, max(_ONATSKI_SIDE, 2 * most))
-    spectra = _spectra(round(long * side / spectrum.rank), side, spectrum.beta)
+    # The law hardly depends on the ratio of the sides, so similar shapes share one simulation.
+    ratio = 2 ** min(round(2 * np.log2(long / spectrum.rank)) / 2, 6)
+    spectra = _spectra(round(ratio * side), side, spectrum.beta)
     draws = np.log(_largest_gap_ratio(spectra[:, : len(values)]))
     observed = float(np.log(_largest_gap_ratio(values)))
     # The ratio has a power tail, since two eigenvalues can be close: P(gap < x) ~ x^(beta + 1).

@@ -1,0 +1,77 @@
+import os
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import rmtest
+from rmtest import simulate
+
+SHAPES = [(3000, 120), (110, 3000)]
+
+
+def two_factors(shape, noise, rng):
+    return simulate.factor_data(
+        shape[0], 0.5 * rng.normal(size=(shape[1], 2)), noise=noise, rng=rng
+    )
+
+
+@pytest.mark.parametrize("noise", ["multivariate-t4", "gaussian-gaps"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_dask_agrees_with_memory(shape, noise, rng):
+    data = two_factors(shape, noise, rng) + 1e6
+    lazy, loaded = (rmtest.Spectrum.from_data(x) for x in (da.from_array(data, (700, 900)), data))
+    assert not isinstance(lazy.sample.values, np.ndarray)
+    np.testing.assert_allclose(lazy.eigenvalues, loaded.eigenvalues, rtol=1e-9)
+    first, second = (rmtest.SpikeTest(s, alpha=0.005).fit() for s in (lazy, loaded))
+    assert first.n_spikes == 2
+    pd.testing.assert_frame_equal(first.table, second.table, rtol=1e-4)
+    np.testing.assert_allclose(first.scores, second.scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_default_takes_dask(shape, rng):
+    data = rng.poisson(2, shape).astype(np.int8)
+    lazy = da.from_array(data, (700, 900))
+    tests = [rmtest.TracyWidomTest, rmtest.IndependenceTest, rmtest.SphericityTest]
+    for test in [*tests, rmtest.MarchenkoPasturTest]:
+        assert tuple(test(lazy).fit()) == pytest.approx(tuple(test(data).fit()), rel=1e-5)
+    other = rng.poisson(2, shape)
+    expected = tuple(rmtest.StabilityTest(data, other).fit())
+    assert tuple(rmtest.StabilityTest(lazy, da.from_array(other)).fit()) == pytest.approx(expected)
+
+
+def test_unknown_chunk_sizes_and_bad_cells(rng):
+    data = rng.normal(size=(8000, 100))
+    lazy = da.from_array(data, (1000, 100))
+    chosen = rmtest.Spectrum.from_data(lazy[lazy[:, 0] > 0])
+    expected = rmtest.Spectrum.from_data(data[data[:, 0] > 0])
+    np.testing.assert_allclose(chosen.eigenvalues, expected.eigenvalues, rtol=1e-9)
+    with pytest.raises(ValueError, match="infinite values in column"):
+        rmtest.SpikeTest(da.where(lazy > 4, np.inf, lazy)).fit()
+    with pytest.raises(MemoryError, match="GiB"):
+        rmtest.SpikeTest(da.zeros((10**7, 10**6), chunks=10**6)).fit()
+
+
+def test_a_cluster_that_loses_a_worker(tmp_path, rng):
+    data = two_factors((40_000, 110), "multivariate-t4", rng)
+    fuse, parent = tmp_path / "fuse", os.getpid()
+    fuse.touch()
+
+    def die_once(block):
+        if os.getpid() != parent and fuse.exists():
+            try:
+                fuse.unlink()
+            except FileNotFoundError:
+                return block
+            os._exit(1)
+        return block
+
+    lazy = da.from_array(data, (10_000, 110)).map_blocks(die_once, meta=data[:0])
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+        result = rmtest.SpikeTest(lazy).fit()
+    assert not fuse.exists()
+    pd.testing.assert_frame_equal(result.table, rmtest.SpikeTest(data).fit().table, rtol=1e-6)
