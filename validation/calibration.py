@@ -6,6 +6,7 @@ Delete that folder after changing a test. The tables go to docs/results.
 
 import argparse
 import zlib
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,12 @@ def batch_path(run, cell, number):
 def run_batch(run, cell, number):
     """The seed comes from the batch's name, so it is the same for any order or workers."""
     path = batch_path(run, cell, number)
-    seed = zlib.crc32(path.name.encode())
-    rows = [run(np.random.default_rng([seed, index]), *cell) for index in range(BATCH)]
+    rng = np.random.default_rng(zlib.crc32(path.name.encode()))
+    first = run(rng, *cell)
+    if isinstance(first, dict):
+        rows = [first, *(run(rng, *cell) for _ in range(BATCH - 1))]
+    else:
+        rows = list(islice(first, BATCH))
     pd.DataFrame(rows).to_csv(path.with_suffix(".part"), index=False)
     path.with_suffix(".part").replace(path)
 
@@ -65,7 +70,7 @@ class Studies:
 
     def large(self):
         cells = [(model, 2000, 500) for model in runs.LARGE_MODELS]
-        pages.large(self.collect(runs.large, cells, 200))
+        pages.large(self.collect(runs.large, cells, 150))
 
     def unlisted(self):
         cells = [(model, *shape) for model in runs.UNLISTED for shape in runs.SHAPES]

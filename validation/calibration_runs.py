@@ -1,4 +1,7 @@
-"""One run of each calibration study: draw a table, and return what the tests say of it."""
+"""The calibration studies' runs. Each draws a table and returns what the tests say of it.
+
+A function returns one run, or a generator of runs.
+"""
 
 from functools import partial
 
@@ -34,15 +37,22 @@ def varying(rng, model, nobs, nvars):
 
 
 def defaults(rng, model, nobs, nvars, names=tuple(TESTS)):
-    null, data = NULL_MODELS[model], varying(rng, model, nobs, nvars)
-    spectrum = rmtest.Spectrum.from_data(data)
-    true = {"Sphericity": null.spherical, "Marchenko-Pastur": null.independent, "Stability": False}
-    found = {name: pvalue(TESTS[name], spectrum) for name in names if true.get(name, True)}
-    while "Stability" in names and "Stability" not in found:
-        second = varying(rng, model, nobs, nvars)
-        if (np.nanstd(second, axis=0) * np.nanstd(data, axis=0) > 0).sum() >= 2:
-            found["Stability"] = pvalue(rmtest.StabilityTest, spectrum, second)
-    return found
+    null = NULL_MODELS[model]
+    true = {"Sphericity": null.spherical, "Marchenko-Pastur": null.independent}
+    names = [name for name in names if true.get(name, True)]
+
+    def draw():
+        return rmtest.Spectrum.from_data(varying(rng, model, nobs, nvars))
+
+    # The stability test pairs each table with the one before, which is already normalised.
+    before = draw()
+    while True:
+        spectrum = draw()
+        while len(before.columns.intersection(spectrum.columns)) < 2:
+            before = draw()
+        pair = {"Stability": [before]}
+        yield {name: pvalue(TESTS[name], spectrum, *pair.get(name, [])) for name in names}
+        before = spectrum
 
 
 def one_default(rng, name, model, nobs, nvars):

@@ -21,7 +21,7 @@ SMALLEST_PVALUE = 1e-10
 QUANTILE_GRID = special.expit(np.linspace(7, -7, 57))
 
 _MOST_DRAWS = 999
-_ENOUGH_EXCEEDANCES = 30
+_ENOUGH_EXCEEDANCES = 20
 _BATCH = 32
 _BATCH_CELLS = 320_000
 # Draws are made in single precision, and a tie must count as an exceedance.
@@ -116,16 +116,37 @@ def resampled_verdict(
     to the draws places the p-value within its rank, and so continues it past the last draw.
     `least_log_pvalue`, given the excess over the draws' mean, limits that continuation.
     """
+    draws = _draw_until_clear(np.array([statistic]), draw, source, resampling, cells)[0]
+    return ranked_verdict(statistic, draws, source, least_log_pvalue)
+
+
+def resampled_verdicts(
+    statistics: np.ndarray, draw: Draw, source: str, resampling: Resampling, cells: int
+) -> list[Verdict]:
+    """The same for several statistics, when each draw gives a value for them all."""
+    columns = _draw_until_clear(statistics, draw, source, resampling, cells)
+    return [
+        ranked_verdict(float(s), draws, source)
+        for s, draws in zip(statistics, columns, strict=True)
+    ]
+
+
+def _draw_until_clear(
+    statistics: np.ndarray, draw: Draw, source: str, resampling: Resampling, cells: int
+) -> list[np.ndarray]:
     most = resampling.n_resamples or _MOST_DRAWS
     batch = max(1, min(_BATCH, _BATCH_CELLS // cells))
     sizes = [(min(batch, most - start),) for start in range(0, most, batch)]
     label = source if resampling.progress else None
-    draws = np.empty(0)
+    draws, unclear = [np.empty(0)] * len(statistics), list(range(len(statistics)))
     for more in run_seeded(draw, sizes, resampling.rng, resampling.n_jobs, label):
-        draws = np.append(draws, more)
-        if resampling.n_resamples is None and _is_clear(statistic, draws):
+        for index in unclear:
+            draws[index] = np.append(draws[index], more.reshape(len(more), -1)[:, index])
+        if resampling.n_resamples is None:
+            unclear = [i for i in unclear if not _is_clear(statistics[i], draws[i])]
+        if not unclear:
             break
-    return ranked_verdict(statistic, draws, source, least_log_pvalue)
+    return draws
 
 
 def ranked_verdict(

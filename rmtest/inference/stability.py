@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from rmtest.inference.base import GAUSSIAN_ROWS, SeededTest
-from rmtest.inference.calibration import Draw, Verdict, resampled_verdict
+from rmtest.inference.calibration import Draw, Verdict, resampled_verdicts
 from rmtest.inference.gaussian import SIMULATED, correlation_grams
 from rmtest.inference.noise import Noise, Plan, noise_of
 from rmtest.inference.noise.resampled import ResampledNoise
-from rmtest.inference.noise.shuffles import canonical_columns, random_signs
+from rmtest.inference.noise.shuffles import random_signs
 from rmtest.inference.result import HypothesisResult, spectrum_fields, verdict_fields
 from rmtest.inference.spikes.components import principal_components
 from rmtest.spectrum import Spectrum
@@ -129,9 +129,7 @@ class StabilityTest(SeededTest):
             vectors if noise is None else noise.directions(count)
             for vectors, noise in zip(ordinary, noises, strict=True)
         )
-        verdicts = [
-            self._verdict(first, second, index, spectra[1], noises[1]) for index in range(count)
-        ]
+        verdicts = self._verdicts(first, second, spectra[1], noises[1])
         overlaps = squared(adjoint(ordinary[0]) @ ordinary[1])
         table = _table(verdicts, overlaps, self.alpha)
         notes = [f"The samples have {spectra[0].nobs:,} and {spectra[1].nobs:,} rows."]
@@ -154,54 +152,52 @@ class StabilityTest(SeededTest):
             notes=tuple(notes),
         )
 
-    def _verdict(
-        self,
-        first: np.ndarray,
-        second: np.ndarray,
-        index: int,
-        spectrum: Spectrum,
-        noise: Noise | None,
-    ) -> Verdict:
-        vector, (nvars, count) = first[:, index].conj(), second.shape
-        # The components before this one have used up some of the directions open to chance.
-        crowding = nvars / (nvars - index)
+    def _verdicts(
+        self, first: np.ndarray, second: np.ndarray, spectrum: Spectrum, noise: Noise | None
+    ) -> list[Verdict]:
+        nvars, count = second.shape
         if nvars > _FEW_VARIABLES:
-            terms = vector[:, None] * second
-            terms = terms[np.argsort(np.abs(terms[:, 0]))]
-            terms *= np.where(terms[:, :1].real < 0, -1, 1)
-            source, products = "random signs for the variables", _flipped(terms)
+            source, products, cells = (
+                "random signs for the variables",
+                _flipped(first, second),
+                nvars,
+            )
         else:
-            source, products = _redrawn(vector, count, spectrum, noise)
-        return resampled_verdict(
-            float(squared(vector @ second).max()),
-            lambda rng, size: crowding * squared(products(rng, size)).max(axis=1),
-            source,
-            self._resampling(),
-            nvars if nvars > _FEW_VARIABLES else nvars * min(spectrum.nobs or 0, 4000),
+            source, products = _redrawn(first, spectrum, noise)
+            cells = nvars * min(spectrum.nobs or 0, 4000)
+        # The components before each one have used up some of the directions open to chance.
+        crowding = nvars / (nvars - np.arange(count))
+        return resampled_verdicts(
+            squared(adjoint(first) @ second).max(axis=1),
+            lambda rng, size: crowding * squared(products(rng, size)).max(axis=2),
+            *(source, self._resampling(), cells),
         )
 
 
-def _flipped(terms: np.ndarray) -> Draw:
-    return lambda rng, size: random_signs(rng, (size, len(terms))) @ terms
+def _flipped(first: np.ndarray, second: np.ndarray) -> Draw:
+    """Inner products of the two sets of vectors, once each variable has a random sign."""
+    order = np.argsort(np.abs(first[:, 0] * second[:, 0]))
+    terms = (first.conj()[:, :, None] * second[:, None, :])[order]
+    terms *= np.where(terms[:, :1, :1].real < 0, -1, 1)
+    return lambda rng, size: np.tensordot(random_signs(rng, (size, len(terms))), terms, 1)
 
 
-def _redrawn(
-    vector: np.ndarray, count: int, spectrum: Spectrum, noise: Noise | None
-) -> tuple[str, Draw]:
-    """Products of `vector` with the leading eigenvectors of the second sample under its null."""
-    nvars = len(vector)
+def _redrawn(first: np.ndarray, spectrum: Spectrum, noise: Noise | None) -> tuple[str, Draw]:
+    """Inner products of `first` with the second sample's leading eigenvectors under its null."""
+    nvars, count = first.shape
     if isinstance(noise, ResampledNoise):
-        order, signs = canonical_columns(noise.residuals.values)
-        vector, source, redraw = (vector * signs)[order], noise.source, noise.redraw
+        source, (order, signs) = noise.source, noise.column_order
+        redraw = noise.redraw
 
-        def grams(rng: np.random.Generator, size: int) -> np.ndarray:
+        def grams(rng: np.random.Generator, size: int, /) -> np.ndarray:
             stack = redraw(rng, size)
             return adjoint(stack) @ stack
     else:
-        vector, source = np.sort(np.abs(vector)), SIMULATED
-        grams = correlation_grams(max(spectrum.dof or 0, nvars), nvars, spectrum.beta)  # type: ignore[assignment]
-
-    return source, lambda rng, size: vector @ np.linalg.eigh(grams(rng, size))[1][..., -count:]
+        source, order = SIMULATED, np.argsort(np.abs(first[:, 0]))
+        signs = np.where(first[:, 0].real < 0, -1, 1)
+        grams = correlation_grams(max(spectrum.dof or 0, nvars), nvars, spectrum.beta)
+    rows = adjoint((first * signs[:, None])[order])
+    return source, lambda rng, size: rows @ np.linalg.eigh(grams(rng, size))[1][..., -count:]
 
 
 def _table(verdicts: list[Verdict], overlaps: np.ndarray, alpha: float) -> pd.DataFrame:

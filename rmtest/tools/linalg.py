@@ -46,7 +46,11 @@ def orthonormal(columns: np.ndarray) -> np.ndarray:
 
 def without_rows(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Remove from each column its part in the span of the orthonormal `basis`."""
-    return values - basis @ (adjoint(basis) @ values) if basis.shape[1] else values
+    if basis.shape[1] == 0:
+        return values
+    along = adjoint(basis) @ values
+    # BLAS is slow at an outer product.
+    return values - (basis * along if basis.shape[1] == 1 else basis @ along)
 
 
 def without_columns(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
