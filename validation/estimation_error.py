@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from rmtest.risk import estimation_error, solve_quadratic
 from rmtest.risk.solvers import Factor, minimum_variance_weights
-from validation.common import RESULTS, ROOT, markdown
+from validation.common import CACHE, RESULTS, markdown
 
-memory = Memory(ROOT / "validation" / "cache" / "estimation_error", verbose=0)
+memory = Memory(CACHE / "estimation_error", verbose=0)
 
 NVARS = 200
 RATIOS = [0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95]

@@ -9,9 +9,9 @@ from sklearn.covariance import MinCovDet
 from statsmodels.robust.covariance import cov_ogk
 
 from rmtest.robust import EllipsoidBody, MedianOfMeans, SlabBody, Tyler, distortion, required_rows
-from validation.common import RESULTS, ROOT, markdown
+from validation.common import CACHE, RESULTS, markdown
 
-memory = Memory(ROOT / "validation" / "cache" / "heavy_tails", verbose=0)
+memory = Memory(CACHE / "heavy_tails", verbose=0)
 
 BODIES = {"Slabs": SlabBody, "Ellipsoids": EllipsoidBody}
 RARE = 4e-6

@@ -10,7 +10,6 @@ import argparse
 import itertools
 import time
 import timeit
-from pathlib import Path
 
 import numpy as np
 from joblib import Memory, Parallel, delayed
@@ -22,11 +21,11 @@ from rmtest import distributions as d
 from rmtest.distributions.precise import fredholm, hankel, painleve
 from rmtest.distributions.wishart.asymptotic import extreme_law
 from rmtest.distributions.wishart.shape import Extreme
+from validation.common import CACHE, RESULTS
 
-ROOT = Path(__file__).resolve().parent.parent
 THREE_LEVELS = np.repeat([1.0, 3.0, 10.0], [40, 80, 80])
 
-cached = Memory(ROOT / "validation" / "cache" / "laws", verbose=0).cache
+cached = Memory(CACHE / "laws", verbose=0).cache
 misses = []
 
 
@@ -41,7 +40,7 @@ def checked(value, low, high, label, form=".1e"):
 def write(name, header, rows):
     lines = [header, ["---"] * len(header), *rows]
     text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-    (ROOT / "docs" / "results" / f"laws_{name}.md").write_text(text)
+    (RESULTS / f"laws_{name}.md").write_text(text)
     print(text, flush=True)
 
 

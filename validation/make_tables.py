@@ -18,14 +18,14 @@ from mpmath import mp, mpf
 from rmtest.distributions import tables
 from rmtest.distributions.precise import fredholm, painleve
 from rmtest.distributions.soft_edge import MAX_K
+from validation.common import CACHE, RESULTS
 
-ROOT = Path(__file__).resolve().parent.parent
 BREAKS = [-20, -18, -16, *range(-15, 1), 2, 4, 7, 11, 17, 26, 40, 62, 100]
 DEGREE = 21
 DIGITS, KTH_DIGITS = 34, 20
 CROSS_CHECKS = (-20, -10, -4, -1, 0, 2, 10, 40, 100)
 
-cached = Memory(ROOT / "validation" / "cache" / "tables", verbose=0).cache
+cached = Memory(CACHE / "tables", verbose=0).cache
 
 
 def piece_nodes(low, high):
@@ -118,7 +118,7 @@ def main():
     if gap > 1e-30:
         raise SystemExit(f"the two routes differ by {gap:.1e}")
     np.savez_compressed(Path(tables.__file__).with_name(tables.TABLE_FILE), **arrays)
-    (ROOT / "docs" / "results" / "laws_routes.md").write_text(
+    (RESULTS / "laws_routes.md").write_text(
         f"At {len(CROSS_CHECKS)} points from -20 to 100, for each beta, the two routes' cdf, sf "
         f"and pdf differ by a relative {gap:.0e} at most.\n"
     )

@@ -14,9 +14,9 @@ from sklearn.covariance import LedoitWolf
 from rmtest import covariance
 from rmtest.risk import MinimumVariance, backtest, efficient_frontier
 from rmtest.risk.estimators import default_estimator
-from validation.common import RESULTS, ROOT, markdown
+from validation.common import CACHE, RESULTS, markdown
 
-memory = Memory(ROOT / "validation" / "cache" / "portfolio", verbose=0)
+memory = Memory(CACHE / "portfolio", verbose=0)
 
 NOBS, REPS = 120, 120
 RATIOS = [0.1, 0.3, 0.5, 0.8]

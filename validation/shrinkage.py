@@ -9,9 +9,9 @@ from joblib import Memory
 from sklearn.covariance import ledoit_wolf
 
 from rmtest import covariance
-from validation.common import RESULTS, ROOT, markdown
+from validation.common import CACHE, RESULTS, markdown
 
-memory = Memory(ROOT / "validation" / "cache" / "shrinkage", verbose=0)
+memory = Memory(CACHE / "shrinkage", verbose=0)
 
 VARIANCES = np.repeat([1.0, 3.0, 10.0], [20, 40, 40])
 PEER = "non-linear-shrinkage package"

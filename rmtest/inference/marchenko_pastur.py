@@ -122,6 +122,8 @@ class MarchenkoPasturTest(DataTest):
 
         level = float(nvars - debias(spectrum, values, rank)[0].sum()) / (nvars - rank)
         ratio = (nvars - rank) / (dof - rank)
+        # Setting spikes aside takes their degrees of freedom out of the bulk.
+        bulk = level * (dof - rank) / dof
         aside = f"apart from {rank} component{'s' * (rank != 1)}, " * bool(rank)
         return MarchenkoPasturResult(
             method=method,
@@ -134,7 +136,7 @@ class MarchenkoPasturTest(DataTest):
             noise_level=level,
             noise_variance=level * spectrum.noise_variance,
             ratio=ratio,
-            edges=(level * (1 - ratio**0.5) ** 2, level * (1 + ratio**0.5) ** 2),
+            edges=(bulk * (1 - ratio**0.5) ** 2, bulk * (1 + ratio**0.5) ** 2),
             **verdict_fields(verdict),
             **spectrum_fields(spectrum, notes),
         )
