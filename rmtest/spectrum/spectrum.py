@@ -215,7 +215,8 @@ class Spectrum:
     @property
     def variances(self) -> np.ndarray:
         """Each variable's variance."""
-        return self.sd**2
+        with np.errstate(over="ignore"):
+            return self.sd**2
 
     @property
     def sd(self) -> np.ndarray:

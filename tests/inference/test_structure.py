@@ -114,6 +114,14 @@ def test_linkage_is_not_population_structure(sizes, markers, rng):
     assert rmtest.TracyWidomTest(genotypes, linked_markers=False).fit().pvalue < 1e-3
 
 
+@pytest.mark.parametrize("nobs", [2000, 30_000])
+def test_planned_gaps_add_no_factor(nobs, rng):
+    loadings = np.c_[rng.uniform(0.6, 1.4, 12), 0.7 * rng.normal(size=12)]
+    data = simulate.factor_data(nobs, loadings, rng=rng)
+    data[np.arange(nobs)[:, None] % 3 == np.arange(12) % 4] = np.nan
+    assert rmtest.SpikeTest(data, alpha=0.01).fit().n_spikes == 2
+
+
 def test_rare_events_that_never_coincide_are_not_structure():
     data = np.zeros((80, 6))
     data[3 * np.arange(6), np.arange(6)] = 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rmtest.inference.noise.factors import FactorFit, FactorProblem
+from rmtest.inference.noise.gaps import row_fit, row_residuals
 from rmtest.inference.noise.lattice import RowFilter, bridge_gaps, fit_filter
 from rmtest.inference.noise.margins import (
     Margins,
@@ -171,24 +172,6 @@ def filter_rows(
         filtered *= observed
     design = row_filter.apply(level.design, pooled=True)
     return replace(level, values=filtered, observed=observed, design=design), row_filter
-
-
-def row_fit(values: np.ndarray, observed: np.ndarray | None, basis: np.ndarray) -> np.ndarray:
-    """Each row's least-squares fit on `basis`, from the cells that it has."""
-    scores, rank = values @ basis, basis.shape[1]
-    if observed is not None and rank:
-        products = (basis.conj()[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
-        grams = (observed @ products).reshape(-1, rank, rank) + 1e-6 * np.eye(rank)
-        scores = np.linalg.solve(grams.mT, scores[..., None])[..., 0]
-    return scores @ basis.conj().T
-
-
-def row_residuals(values: np.ndarray, observed: np.ndarray | None, basis: np.ndarray) -> np.ndarray:
-    """What `row_fit` leaves, with 0 in the missing cells."""
-    if basis.shape[1] == 0:
-        return values
-    errors = values - row_fit(values, observed, basis)
-    return errors if observed is None else errors * observed
 
 
 def _can_rank(values: np.ndarray, design: np.ndarray, plan: Plan) -> bool:

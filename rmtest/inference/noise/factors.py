@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rmtest.inference.noise.gaps import refill
 from rmtest.inference.noise.margins import clip
 from rmtest.inference.noise.row_scale import (
     RowEnergy,
@@ -129,7 +130,9 @@ class FactorProblem:
             target = room / room.mean()
             weights = energy.weights(errors, self.observed, weights, target, most, shrinkage)
         errors *= weights[:, None]
-        cleaned = fit.fitted * (weights[:, None] / scales) + clip(errors, limit)
+        cleaned = fit.fitted * (weights[:, None] / scales) + self._refilled(
+            clip(errors, limit), fit
+        )
 
         design = orthonormal(self.design * weights[:, None])
         fixed = orthonormal(self.fixed / scales[:, None])
@@ -155,6 +158,18 @@ class FactorProblem:
     def _finish(fit: FactorFit) -> FactorFit:
         """Remove the loadings once more after the last rescaling, as is done to a null draw."""
         return replace(fit, residuals=without_columns(fit.residuals, fit.column_basis))
+
+    def _refilled(self, errors: np.ndarray, fit: FactorFit) -> np.ndarray:
+        if self.observed is None or not fit.column_basis.size:
+            return errors
+        # Signs taken from the scores make the refill the same in any order of the columns.
+        scores = (fit.fitted / fit.scales) @ fit.column_basis
+        keys = np.random.default_rng(0).standard_normal(len(scores)) @ (
+            scores - scores.mean(axis=0)
+        )
+        basis = fit.column_basis * np.where(np.abs(keys) > 1e-6, np.sign(keys.conj()), 1)
+        share = np.maximum(self.observed.mean(axis=0), 1 / len(errors))
+        return refill(errors, self.observed, basis, share)
 
     def _settled(self, previous: FactorFit, fit: FactorFit) -> bool:
         """Whether the fit, which fills the missing cells, has stopped moving."""

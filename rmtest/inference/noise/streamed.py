@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rmtest.inference.noise.cells import Model, Plan, filter_rows, fit_model, row_fit, row_residuals
+from rmtest.inference.noise.cells import Model, Plan, filter_rows, fit_model
 from rmtest.inference.noise.factors import MOST_WEIGHT, FactorProblem
+from rmtest.inference.noise.gaps import refill, row_fit, row_residuals
 from rmtest.inference.noise.lattice import bridge_gaps
 from rmtest.inference.noise.margins import Margins, clip, observed_cells, robust_margins
 from rmtest.inference.noise.memory import row_products
@@ -88,6 +89,7 @@ class RowCleaner:
     shrinkage: Shrinkage
     filtered: bool
     has_gaps: bool
+    share: np.ndarray
 
     @classmethod
     def from_pilot(cls, sample: Sample, pilot: Pilot, model: Model) -> RowCleaner:
@@ -128,6 +130,7 @@ class RowCleaner:
             shrinkage=shrinkage,
             filtered=model.row_filter is not None,
             has_gaps=sample.n_missing > 0,
+            share=sample.count / sample.nobs,
         )
 
     def __call__(self, block: np.ndarray, span: slice) -> Cleaned:
@@ -146,6 +149,8 @@ class RowCleaner:
             errors *= weights[:, None]
             fitted = None if fitted is None else fitted * weights[:, None]
         clip(errors, self.energy.limit)
+        if observed is not None and self.basis.size:
+            refill(errors, observed, self.basis, self.share, span.start)
         cleaned = errors if fitted is None else np.add(fitted, errors, out=fitted)
         return Cleaned(cleaned, errors, design * weights[:, None], self.margins.unit)
 
