@@ -63,9 +63,10 @@ class Studies:
         cells = [(model, *shape) for model in runs.NULL_MODELS for shape in runs.SHAPES]
         first = pages.size_rates(self.collect(runs.defaults, cells, 1000))
         # Among hundreds of cells an exact test misses a few by chance; the rerun is final.
-        missed = list(first.index[~pages.passes(first)])
-        print("Rerunning:", *missed, sep="\n  ")
-        again = self.collect(runs.one_default, missed, RERUN)
+        by_cell = first[~pages.passes(first)].reset_index().groupby(pages.INDEX[1:])["test"]
+        missed = [("+".join(tests), *cell) for cell, tests in by_cell]
+        print("Rerunning:", *missed, sep="\n  ", flush=True)
+        again = self.collect(runs.rerun, missed, RERUN)
         pages.size(first, again, self.collect(runs.textbook, cells, 200))
 
     def large(self):

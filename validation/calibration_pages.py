@@ -34,8 +34,9 @@ def passes(table):
 
 def size(first, again, textbook):
     final = first.copy()
-    for cell, frame in again.items():
-        final.loc[cell] = rates(frame[cell[0]])
+    for (_, *cell), frame in again.items():
+        for test in frame:
+            final.loc[(test, *cell), :] = pd.Series(rates(frame[test]))
     by_test = final.assign(ok=passes(final), rerun=~passes(first)).groupby("test", sort=False)
     larger = final[final.index.get_level_values("nobs") > SHAPES[0][0]].groupby("test")
     summary = {
@@ -48,7 +49,7 @@ def size(first, again, textbook):
         "Highest at 1%": by_test["1%"].max(),
     }
     write("size", pd.DataFrame(summary).loc[list(TESTS)].rename_axis("Default of"))
-    reruns = first.loc[list(again)].join(final, lsuffix=" first", rsuffix=" final")
+    reruns = first[~passes(first)].join(final, lsuffix=" first", rsuffix=" final")
     write("reruns", reruns.assign(result=np.where(passes(final)[reruns.index], "pass", "**miss**")))
     heat_map(pd.concat([final, size_rates(textbook)])["5%"])
 

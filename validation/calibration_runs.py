@@ -55,8 +55,8 @@ def defaults(rng, model, nobs, nvars, names=tuple(TESTS)):
         before = spectrum
 
 
-def one_default(rng, name, model, nobs, nvars):
-    return defaults(rng, model, nobs, nvars, [name])
+def rerun(rng, names, model, nobs, nvars):
+    return defaults(rng, model, nobs, nvars, names.split("+"))
 
 
 def textbook(rng, model, nobs, nvars):

@@ -53,6 +53,7 @@ class Residuals:
     scales: np.ndarray
     treatment: Treatment
     exchangeable: bool = False
+    filtered_by_row: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,7 @@ def normalize(values: np.ndarray, design: np.ndarray, plan: Plan) -> Residuals:
     return Residuals(
         *(fit.residuals, model.problem.observed, fit.row_basis, fit.column_basis),
         *(fit.scales * model.margins.unit, model.treatment, plan.independent_rows),
+        filtered_by_row=model.row_filter is not None and model.row_filter.varies_by_row,
     )
 
 

@@ -107,21 +107,29 @@ class ResampledNoise:
             energy = sum_squares(gram, 0).sum(axis=-1, dtype=float)
             return (ncolumns**2 * (energy - inflation / self.nrows) - ncolumns) / 2
 
-        return self.test(total, resampling, self._coincidence**2)
+        width = None
+        if self.residuals.filtered_by_row:
+            # A row's own coefficients also make it too unlike the rows that its regressors recall.
+            order = self.treatment.memory_order or 0
+            width = max(self._width, min(self.nrows // 2, 3 * order, 30))
+        return self.test(total, resampling, self._coincidence**2, width)
 
     def test(
         self,
         statistic: Callable[[np.ndarray, np.ndarray], np.ndarray],
         resampling: Resampling,
         jump: float | None = None,
+        band: int | None = None,
     ) -> Verdict:
         """Test ``statistic(grams of trace 1, memory inflation)``, which takes stacks.
 
         In sparse data one coincidence of two rare cells can move the statistic by `jump`, and is
-        too rare for the draws to show. The fitted tail must allow for it.
+        too rare for the draws to show. The fitted tail must allow for it. `band` replaces the
+        usual `band_width`.
         """
         values, redraw = self.residuals.values, self.redraw
-        chance = chance_band_energy(squared(values), self._width) if self._width else 0.0
+        band = band or self._width
+        chance = chance_band_energy(squared(values), band) if band else 0.0
         chance /= max(self.gram.trace().real, 1e-30) ** 2
 
         def measure(stack: np.ndarray, gram: np.ndarray, width: int) -> np.ndarray:
@@ -141,9 +149,9 @@ class ResampledNoise:
         def draw(rng: np.random.Generator, size: int) -> np.ndarray:
             stack = redraw(rng, size)
             # A small table's filter is rough, so its draws keep their memory uncorrected.
-            return measure(stack, short_gram(stack), self._width * (values.size >= SMALL_TABLE))
+            return measure(stack, short_gram(stack), band * (values.size >= SMALL_TABLE))
 
-        observed = float(measure(values[None], self.gram[None], self._width)[0])
+        observed = float(measure(values[None], self.gram[None], band)[0])
         floor = None if not jump else lambda excess: -excess / jump * math.log(len(values))
         return resampled_verdict(observed, draw, self.source, resampling, values.size, floor)
 
