@@ -18,6 +18,7 @@ from rmtest.inference.noise.margins import (
 )
 from rmtest.inference.noise.memory import find_memory
 from rmtest.inference.noise.row_scale import rows_share_scale
+from rmtest.inference.noise.shuffles import single
 from rmtest.inference.noise.treatment import Treatment
 from rmtest.tools.linalg import adjoint, sum_squares, without_columns
 
@@ -151,8 +152,12 @@ def filter_rows(
     noise_shares: np.ndarray | None = None,
     smooth: np.ndarray | None = None,
     pooled: bool = False,
+    is_block: bool = False,
 ) -> tuple[FactorProblem, RowFilter]:
-    """Fit a filter to what centred values leave off `column_basis`, and apply it to them."""
+    """Fit a filter to what centred values leave off `column_basis`, and apply it to them.
+
+    A block of a larger table has a mean of its own, which must not pass for memory.
+    """
     values, observed = level.values / scales, level.observed
     errors = row_residuals(values, observed, column_basis)
     if observed is not None:
@@ -167,7 +172,9 @@ def filter_rows(
     pooled = pooled or column_basis.shape[1] > 0
     size = np.quantile(np.abs(errors[:: 1 + len(errors) // 300]), 0.9, axis=0)
     limit = np.maximum(np.where(size > 0, 2 * size, np.inf), level.least_limit / scales)
-    row_filter = fit_filter(clip(errors.copy(), limit), by_column=not pooled)
+    errors = clip(errors.copy(), limit)
+    errors = single(errors - errors.mean(axis=0)) if is_block else errors
+    row_filter = fit_filter(errors, by_column=not pooled)
     filtered = row_filter.apply(values * scales, pooled)
     if observed is not None:
         observed = observed[1:]

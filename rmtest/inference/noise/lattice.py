@@ -123,7 +123,7 @@ def _fit_stage(later: np.ndarray, earlier: np.ndarray, lag: int, by_column: bool
     n_pairs, n_columns = later.shape
     if lag == 1:
         later, earlier = later - later.mean(axis=0), earlier - earlier.mean(axis=0)
-    spread = np.sqrt(np.maximum((sum_squares(later, 0) + sum_squares(earlier, 0)) / 2, 1e-300))
+    spread = np.sqrt(np.maximum((sum_squares(later, 0) + sum_squares(earlier, 0)) / 2, 1e-30))
     later, earlier = later / spread, earlier / spread
     estimates = np.einsum("ij,ij->j", later, earlier.conj())
     surprises = (later - estimates * earlier) * earlier.conj()
@@ -199,7 +199,7 @@ def _slow_damping(errors: np.ndarray) -> np.ndarray:
 def _energies(values: np.ndarray) -> np.ndarray:
     """Squared row lengths, kept from zero: a duplicate row leaves nothing to regress on."""
     energies = sum_squares(values, 1)
-    return np.maximum(energies, 0.01 * np.median(energies) + 1e-100)
+    return np.maximum(energies, 0.01 * np.median(energies) + 1e-15)
 
 
 def _next_lag(errors: np.ndarray, lag: int, longest: int) -> int:

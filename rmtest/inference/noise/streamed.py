@@ -179,8 +179,9 @@ class RowCleaner:
         self, values: np.ndarray, observed: np.ndarray | None, design: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         """Each block has its own filter: linkage differs along the genome."""
+        values = np.ascontiguousarray(values)
         level = FactorProblem(values, observed, design, self.basis[:, :0], self.margins.least_limit)
-        problem, _ = filter_rows(level, np.ones(values.shape[1]), self.basis)
+        problem, _ = filter_rows(level, np.ones(values.shape[1]), self.basis, is_block=True)
         errors = row_residuals(problem.values, problem.observed, self.basis)
         gain = self.typical / np.maximum(np.abs(errors).mean(axis=0), 1e-3 * self.typical)
         common = np.median(gain)
