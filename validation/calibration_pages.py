@@ -11,7 +11,7 @@ INDEX = ["test", "model", "nobs", "nvars"]
 
 
 def write(name, frame, digits=1):
-    text = markdown(frame, digits)
+    text = markdown(frame, digits) if len(frame) else "None.\n"
     (RESULTS / f"calibration_{name}.md").write_text(text)
     print(text, flush=True)
 

@@ -101,6 +101,8 @@ def _standard_error(sample: Sample, vectors: np.ndarray, values: np.ndarray) -> 
     along, own = sample.sweep_standardized(visit)[0]
     influence = squared(along) - values * own
     influence -= influence.mean(axis=0)
-    length = max(1, round(sample.nobs**0.5 / 2))
-    batches = np.add.reduceat(influence, np.arange(0, sample.nobs, length))
-    return np.sqrt(np.maximum(sum_squares(influence, 0), sum_squares(batches, 0))) / sample.dof
+    # Short batches are precise, and long ones reach persistent volatility.
+    lengths = np.maximum(1, np.round(sample.nobs**0.5 * np.array([0, 0.5, 2]))).astype(int)
+    batches = [np.add.reduceat(influence, np.arange(0, sample.nobs, step)) for step in lengths]
+    variances = [sum_squares(sums, 0) * len(sums) / max(len(sums) - 1, 1) for sums in batches]
+    return np.sqrt(np.max(variances, axis=0)) / sample.dof
