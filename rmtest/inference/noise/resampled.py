@@ -16,6 +16,7 @@ from rmtest.inference.noise.memory import SMALL_TABLE, row_products
 from rmtest.inference.noise.shuffles import canonical_columns, permutations, sign_flips, single
 from rmtest.simulate.ensembles import gaussian_entries
 from rmtest.tools.linalg import (
+    adjoint,
     largest_eigenvalues,
     short_gram,
     squared,
@@ -28,12 +29,18 @@ from rmtest.tools.linalg import (
 # The correction for leftover memory is of first order, so it may move an eigenvalue this far.
 _MOST_CORRECTION = 0.3
 _LONGEST_RUN = 8
+_SHORT_FILTER = 24
 _LEAST_RANDOM_BITS = 12
 
 
 def band_width(nobs: int, order: int | None) -> int:
     """How many neighbours of each row to watch for dependence that the filter has left."""
-    return 0 if order is None else min(nobs // 6, max(10, min(order + 2, 24)))
+    if order is None:
+        return 0
+    if order > _SHORT_FILTER:
+        # Overlapping sums outlast any filter, and leave most at and beyond its last lag.
+        return min(2 * nobs // 3, order + 6, 64)
+    return min(nobs // 6, max(10, min(order + 2, _SHORT_FILTER)))
 
 
 def band_energy(products: Iterable[np.ndarray], basis: np.ndarray, trace: Any) -> Any:
@@ -193,8 +200,14 @@ class ResampledNoise:
             )
         rows, columns = single(rows), single(columns)
 
+        coverage = None if observed is None else single(squared(rows).T @ observed + 1e-3)
+
         def draw(rng: np.random.Generator, size: int) -> np.ndarray:
-            stack = without_columns(without_rows(shuffle(rng, size), rows), columns)
+            stack = shuffle(rng, size)
+            if coverage is not None:
+                # A column with gaps was centred on the rows that it has.
+                stack = (stack - rows @ (adjoint(rows) @ stack / coverage)) * observed
+            stack = without_columns(without_rows(stack, rows), columns)
             return without_columns(unit_columns(stack) * lengths, columns)
 
         return draw
