@@ -3,6 +3,7 @@
 Run it on an idle machine. It exits non-zero if a target is missed.
 """
 
+import compileall
 import subprocess
 import sys
 import time
@@ -82,6 +83,8 @@ def timings(rng):
             lambda e=estimator: e().fit(gaussian).covariance_, partial(other, gaussian)
         )
         yield f"`{estimator.__name__}`, 10,000 x 1,000", name, times, most
+    # pip compiles what it installs, the baseline included; a checkout may not have been.
+    compileall.compile_dir(rmtest.__path__[0], quiet=1)
     times = best_times(importing("rmtest"), importing("scipy.stats, pandas"))
     yield "`import rmtest`", "`import scipy.stats, pandas`", times, 1.3
 
