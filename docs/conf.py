@@ -26,8 +26,13 @@ def api_entry(module, name):
     member = getattr(module, name)
     if inspect.isclass(member):
         ours = all(base.__module__.startswith(("rmtest", "builtins")) for base in member.__mro__)
-        inherited = "   :inherited-members: tuple\n" * ours
-        return f".. autoclass:: {name}\n   :members:\n{inherited}"
+        # scikit-learn adds routing methods whose docstrings link into its own manual.
+        options = (
+            ":inherited-members: tuple"
+            if ours
+            else ":exclude-members: set_fit_request, set_score_request"
+        )
+        return f".. autoclass:: {name}\n   :members:\n   {options}\n"
     if inspect.isfunction(member):
         return f".. autofunction:: {name}\n"
     if inspect.ismodule(member):
