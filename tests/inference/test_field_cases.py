@@ -13,7 +13,9 @@ def test_units_do_not_change_mauchly(rng, scale):
     assert SphericityTest(data, method="mauchly").fit().statistic == pytest.approx(
         0.054805, abs=5e-7
     )
-    assert SphericityTest(data).fit().pvalue < 0.05
+    parts = SphericityTest(data).fit().parts
+    assert parts == pytest.approx(SphericityTest(data / scale).fit().parts)
+    assert parts["equal variances"] < 0.05
 
 
 @pytest.mark.parametrize(

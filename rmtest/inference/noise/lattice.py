@@ -172,7 +172,10 @@ def _row_parts(
     # Centring a persistent series makes its first and last rows differ a little from the rest.
     centring = 3 * abs(coefficients.mean()) ** 4 / len(later)
     margin = max(3.5 * chance.std() * np.sqrt(1.5 / len(later)), 0.5 * chance.mean())
-    if likeness.mean() - chance.mean() <= centring + margin or chance.mean() > _TOO_ALIKE:
+    if likeness.mean() - chance.mean() <= centring + margin:
+        return None
+    # Dense rows are alike by 1/p at least. Far below that, most rows are empty.
+    if not 0.2 / later.shape[1] < chance.mean() <= _TOO_ALIKE:
         return None
     kept = 1 - chance.mean() / np.maximum(likeness.mean(), likeness)
     back = row_products(earlier - coefficients.conj() * later, later)
