@@ -44,6 +44,9 @@ ABLATIONS = {
     "Two rounds for the factors": Ablation(
         {"MOST_ROUNDS": 2, "TOLERANCE": 3}, (2000, 7), "strong, rows centred, mixed"
     ),
+    "Lags past the first only where they do harm": Ablation(
+        {"USUAL_LAGS": 1}, (3000, 12), "seasonal"
+    ),
     "Only three lags": Ablation({"LONGEST_LAG": 3}, (100, 60), "seasonal"),
     "No coefficients for each row": Ablation({"MOST_SPENT": 0}, (200, 100), "linked rows"),
     "Two rounds for the filter": Ablation({"FILTER_ROUNDS": 2}, (25, 500), "ar, strong"),
@@ -59,7 +62,6 @@ ABLATIONS = {
     ),
     "No start from differences": Ablation({"PERSISTENT": 2}, (30, 600), "random walks, strong"),
     "Rows that repeat their neighbours kept": Ablation({"LEAST_NEW": 0}, (60, 500), "full linkage"),
-    "Always a start from differences": Ablation({"UNIT_ROOT": 0}, (44, 270), "linked rows"),
     "No runs": Ablation({"RUN_POWER": 0}, (400, 6), "linked rows, cauchy rows"),
     "No recolouring": Ablation({"RECOLOURED_REACH": 0}, (500, 60), "sums of 40"),
     "No allowance for misfit": Ablation({"MISFIT": 0}, (25, 1200), "groups, strong"),

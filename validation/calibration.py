@@ -20,7 +20,7 @@ from validation.common import CACHE, code_key
 
 BATCH = 20
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270104
+SEED = 20270105
 MEASURED = ("rmtest/inference", "rmtest/spectrum", "rmtest/simulate", "rmtest/tools")
 
 
@@ -67,10 +67,10 @@ class Studies:
     def size(self):
         # About half the runs of `correlations` have no factor, and serve four tests.
         counts = {
-            size_runs.correlations: 4000,
-            size_runs.components: 1000,
-            size_runs.sphericity: 2000,
-            size_runs.marchenko_pastur: 2000,
+            size_runs.correlations: 8000,
+            size_runs.components: 2000,
+            size_runs.sphericity: 4000,
+            size_runs.marchenko_pastur: 4000,
         }
         frames = [self.collect(run, [()], count)[()] for run, count in counts.items()]
         pages.size(pd.concat(frames, ignore_index=True))

@@ -92,7 +92,7 @@ def test_unknown_chunk_sizes_and_bad_cells(rng):
 
 
 def test_a_cluster_that_loses_a_worker(tmp_path, rng):
-    data = two_factors((40_000, 80), "multivariate-t4", rng)
+    data = two_factors((40_000, 110), "multivariate-t4", rng)
     fuse, parent = tmp_path / "fuse", os.getpid()
     fuse.touch()
 
@@ -105,10 +105,10 @@ def test_a_cluster_that_loses_a_worker(tmp_path, rng):
             os._exit(1)
         return block
 
-    da.to_npy_stack(tmp_path / "rows", da.from_array(data, (20_000, 80)))
+    da.to_npy_stack(tmp_path / "rows", da.from_array(data, (20_000, 110)))
     lazy = da.from_npy_stack(tmp_path / "rows").map_blocks(die_once, meta=data[:0])
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
-        result = rmtest.TracyWidomTest(lazy).fit()
+        result = rmtest.SpikeTest(lazy).fit()
     assert not fuse.exists()
-    assert tuple(result) == pytest.approx(tuple(rmtest.TracyWidomTest(data).fit()), rel=1e-4)
+    pd.testing.assert_frame_equal(result.table, rmtest.SpikeTest(data).fit().table, rtol=1e-6)

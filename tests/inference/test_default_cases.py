@@ -146,7 +146,8 @@ def test_sorted_groups_get_both_answers(rng):
 def test_coding_changes_nothing(rng):
     latent = rng.normal(size=(150, 20)).repeat(10, axis=1) + rng.normal(size=(150, 200))
     zero_one, signs = (TracyWidomTest(x).fit() for x in (latent > 0, np.sign(latent)))
-    assert zero_one.pvalue == signs.pvalue == 1e-10
+    assert zero_one.pvalue == pytest.approx(signs.pvalue, rel=1e-3)
+    assert signs.pvalue < 1e-9
     assert zero_one.statistic == pytest.approx(signs.statistic, rel=1e-3)
     markers = linked_markers(rng, 60, 400)
     counted, centred = (TracyWidomTest(x).fit() for x in (markers, 1 - markers))
@@ -210,3 +211,25 @@ def test_a_wild_row_hides_no_factor(rng):
 
 def test_the_filter_of_quarterly_series_is_short():
     assert SpikeTest(rmtest.io.example().data).fit().treatment.memory_order <= 12
+
+
+def test_thinning_may_leave_a_column_empty(rng):
+    data = rng.normal(size=(204, 200)).cumsum(axis=0)
+    data = data[4:] - data[:-4]
+    data[::4, 7] = np.nan
+    result = TracyWidomTest(data).fit()
+    assert result.treatment.stride == 4
+    assert result.pvalue > 0.01
+
+
+def test_few_rows_vouch_for_no_tiny_pvalue(rng):
+    def tested(nobs):
+        noise = rng.normal(size=(nobs, 1500))
+        return TracyWidomTest(
+            noise + np.outer(rng.normal(size=nobs), rng.normal(size=1500) / nobs**0.5)
+        ).fit()
+
+    few, many = tested(20), tested(200)
+    assert few.statistic > 20
+    assert 1e-4 < few.pvalue < 0.01
+    assert many.pvalue < 1e-4

@@ -15,6 +15,7 @@ def test_units_do_not_change_mauchly(rng, scale):
     )
     parts = SphericityTest(data).fit().parts
     assert parts == pytest.approx(SphericityTest(data / scale).fit().parts)
+    assert parts["equal variances"] < 0.05
     assert SphericityTest(data).fit().pvalue < 0.05
 
 

@@ -181,7 +181,7 @@ def test_frontier_predictions_are_right_on_average(known):
         weights = frontier.weights.to_numpy()
         ratios.append(frontier.table.predicted_risk / np.sqrt(np.diag(weights @ true @ weights.T)))
         misses.append(frontier.table.predicted_return - weights @ means)
-    # With sample means, the risk of the high target is overstated, by 4% to 11%.
+    # With sample means, the risk of the high target is overstated; docs/risk.md has the figures.
     expected = 1 if known else [1, 1.07, 1, 1.07]
     np.testing.assert_allclose(np.mean(ratios, axis=0), expected, atol=0.07)
     np.testing.assert_allclose(np.mean(misses, axis=0), 0, atol=0.1)

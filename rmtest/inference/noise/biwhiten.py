@@ -128,8 +128,8 @@ def _measure(table: BlockTable, fit: Fit, of_rows: Projection) -> tuple[_RowSums
     rows, columns, _ = (np.array(sums, float) for sums in table.sums(visit))
     if not np.isfinite(rows).all():
         raise ValueError(
-            "prewhitening failed, because most rows nearly repeat the one before: keep one row "
-            "of each run, or set ordered=False"
+            "prewhitening did not converge. If rows nearly repeat the one before, keep one row of "
+            "each run; if their order means nothing, set ordered=False"
         )
     return _RowSums(*rows), _ColumnSums(*columns)
 
@@ -138,7 +138,9 @@ def _with_scales(
     fit: Fit, sums: _ColumnSums, of_rows: Projection, of_columns: Projection, damping: float
 ) -> Fit:
     """One step for each column's scale, winsorising limit and skewness correction."""
-    count, remaining = sums.cells, np.maximum(1 - sums.leverage / sums.cells, 1e-6)
+    # Thinning can leave a column no cell.
+    count = np.maximum(sums.cells, 1)
+    remaining = np.maximum(1 - sums.leverage / count, 1e-6)
     dof = remaining * np.maximum(count - of_columns.spent(), constants.LEAST_REMAINING * count)
     step = np.exp(damping * scale_step(sums.squares / dof, of_rows.basis) / 2)
     scales = np.maximum(fit.scales * step, constants.PRECISION)

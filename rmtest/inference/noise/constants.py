@@ -37,11 +37,6 @@ LONGEST_LAG = 24
 HARM = 0.3
 #: Above this first autocorrelation, a unit root or an overlap may hide behind the factors.
 PERSISTENT = 0.25
-#: A unit root is plausible while n (1 - autocorrelation) is below this for each fitted direction.
-#: It is the 5% point of the Dickey-Fuller coefficient test with a constant.
-DICKEY_FULLER = 14
-#: It is taken for one if, about the first row, the autocorrelation is above this.
-UNIT_ROOT = 0.93
 #: The rows' own coefficients may use this share of a row's degrees of freedom.
 MOST_SPENT = 0.25
 #: A row is dropped if the filter leaves less of it than this share of what it leaves of others.
@@ -63,6 +58,12 @@ RECOLOURED_REACH = 1.5
 #: Each of k factors hides some of the rows' dependence. That leaves an error of this times k / n^2
 #: in the variance of their correlations, which many columns would take for a component.
 MISFIT = 0.05
+#: The normalisation is fitted to the n rows, and now and then errs by more than the draws show. So
+#: below 1% a p-value falls no faster than the statistic to the power of minus this times n.
+TAIL_INDEX = 0.2
+#: Where common volatility is to be detected, a row's variance may still differ by this share of
+#: the mean. Sparse columns, once standardised, make such differences.
+UNEVEN_ROWS = 0.5
 #: A limit law stands in for the draws above this many cells, if the variances of the Gram matrix's
 #: entries differ by less than this share. Up to this side it is Wishart's, and then Tracy-Widom's.
 LIMIT_CELLS = 300_000

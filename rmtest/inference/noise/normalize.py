@@ -18,7 +18,7 @@ from rmtest.inference.noise.prewhiten import Filter, fit_filter
 from rmtest.inference.shuffles import single
 from rmtest.simulate.ensembles import gaussian_entries
 from rmtest.tools.blocks import Block, BlockTable, Sums
-from rmtest.tools.linalg import adjoint, sum_squares, top_eigenpairs
+from rmtest.tools.linalg import adjoint, squared, sum_squares, top_eigenpairs
 
 # Enough for a fit to show what it leaves.
 _FEW_ROUNDS = 3
@@ -40,6 +40,15 @@ class Normalized(NamedTuple):
     @property
     def fit(self) -> Fit:
         return self.biwhitened.fit
+
+
+class _Trial(NamedTuple):
+    """A filter, the table and fit that it gives, and their Gaussian deviance for each cell."""
+
+    filter: Filter
+    table: BlockTable
+    fit: Fit
+    deviance: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,31 +138,35 @@ class Problem:
         return rest._replace(coefficients=none.coefficients) if slight or not rest.order else found
 
     def _prewhitened(self, fit: Fit, found: Autoregression) -> Normalized:
-        """Fit the filter and the factors in turn."""
-        (n_rows, n_columns), rank, weights = self.table.shape, fit.rank, fit.weights
-        used, new = Filter.none(weights), Filter(found.coefficients, weights, found.first_lag)
+        """Fit the filter and the factors in turn, for as long as the likelihood holds up."""
+        (n_rows, n_columns), weights = self.table.shape, fit.weights
+        starts = [Filter(found.coefficients, weights, found.first_lag)]
         persistent = self.in_time and found.first_lag.real > constants.PERSISTENT
-        plausible = (
-            n_rows * (1 - found.first_lag.real) < constants.DICKEY_FULLER * fit.scores.shape[1]
-        )
-        if persistent and plausible:
+        if persistent:
             # Centring and factors hide a unit root, which a fit to the differences shows.
-            differences = Filter.differences(weights)
-            trial = biwhiten(*self._whitened(differences, used, fit), rank, _FEW_ROUNDS).fit
-            proposed, seen = fit_filter(self.table, trial, differences)
-            if seen.first_lag.real > constants.UNIT_ROOT:
-                fit, used, new = trial, differences, proposed
-        for done in range(constants.FILTER_ROUNDS):
-            table, fit = self._whitened(new, used, fit)
-            fit, used = biwhiten(table, fit, rank, 1 if done else 2).fit, new
-            new, last = fit_filter(self.table, fit, used)
-            if new.distance(used) * min(n_columns, n_columns**2 / n_rows) < constants.TOLERANCE**2:
+            starts.append(Filter.differences(weights))
+        trials = (self._filtered(new, Filter.none(weights), fit, _FEW_ROUNDS) for new in starts)
+        best = now = min(trials, key=lambda trial: trial.deviance)
+        for _ in range(constants.FILTER_ROUNDS):
+            new, last = fit_filter(self.table, now.fit, now.filter)
+            change = new.distance(now.filter) * min(n_columns, n_columns**2 / n_rows)
+            now = self._filtered(new, now.filter, now.fit, 1)
+            best = min(best, now, key=lambda trial: trial.deviance)
+            if change < constants.TOLERANCE**2 or now.deviance > best.deviance + 1:
                 break
-        table, fit = self._whitened(new, used, fit)
+        now = now if now.deviance < best.deviance + constants.TOLERANCE else best
         # Overlapping sums have no inverse: their partial autocorrelations outlast any order.
         overlaps = last.common_order >= max(2 * found.reach + 2, constants.OVERLAP_ORDER)
         stride = found.reach + 1 if overlaps and persistent else 1
-        return Normalized(table, biwhiten(table, fit, rank), new.order, found, stride)
+        done = biwhiten(now.table, now.fit, fit.rank)
+        return Normalized(now.table, done, now.filter.order, found, stride)
+
+    def _filtered(self, new: Filter, used: Filter, fit: Fit, rounds: int) -> _Trial:
+        table, fit = self._whitened(new, used, fit)
+        done = biwhiten(table, fit, fit.rank, rounds)
+        variances = done.row_variances / squared(done.fit.weights * new.coefficients[0])
+        deviance = np.log(variances[variances > 0]).mean() + np.log(done.fit.scales**2).mean()
+        return _Trial(new, table, done.fit, float(deviance))
 
     def _within_groups(self, fit: Fit, groups: np.ndarray) -> Normalized:
         table, used = self.table, Demeaning.none(self.table, fit, groups)
@@ -197,7 +210,9 @@ def refilled(normalized: Normalized) -> BlockTable:
     """
     fit, of_rows, of_columns, row_variances, _ = normalized.biwhitened
     (n_rows, n_columns), rng = normalized.table.shape, np.random.default_rng(0)
-    scores = _sampling_errors(of_rows, n_rows, rng) * np.sqrt(row_variances)[:, None]
+    scores = _sampling_errors(of_rows, n_rows, rng)
+    if fit.weighs_rows:
+        scores *= np.sqrt(row_variances)[:, None]
     left = single(np.hstack([scores, of_columns.basis]))
     right = single(np.hstack([of_rows.basis, _sampling_errors(of_columns, n_columns, rng)]))
 

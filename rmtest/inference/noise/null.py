@@ -51,10 +51,11 @@ class Residuals:
     def beta(self) -> int:
         return 2 if np.iscomplexobj(self.gram) else 1
 
-    def refitted(self, grams: np.ndarray) -> np.ndarray:
+    def refitted(self, grams: np.ndarray, most: float = np.inf) -> np.ndarray:
         """Take from Gram matrices what the fit took: `basis`, and the diagonal's freedom."""
         grams = unit_trace(deflate(grams, single(self.basis)))
         excess = (grams.diagonal(0, 1, 2) - self.gram.diagonal()).real @ self._inverse_information
+        excess = excess.clip(-most / len(self.gram), most / len(self.gram))
         return unit_trace(
             grams - deflate(single(excess[:, None]) * self._identity, single(self.basis))
         )
@@ -139,7 +140,7 @@ class Noise:
         batches, redraw = np.split(seeds, 1 if len(self.table.blocks) == 1 else size), self.redraw
         grams = self._grams(lambda block: (redraw(block, batch) for batch in batches))
         if isinstance(self.redraw, Permutations) and not self.table.tall:
-            return unit_trace(deflate(grams, single(self.residuals.basis)))
+            return self.residuals.refitted(grams, constants.UNEVEN_ROWS)
         if self.misfit and not self.table.tall:
             widening = math.sqrt(1 + self.misfit * self.table.shape[1])
             grams *= single(widening - (widening - 1) * np.eye(len(self.row_basis)))
@@ -150,7 +151,7 @@ class Noise:
         short, long = sorted(self.table.shape)
         if short <= constants.LIMIT_SIDE and self._is_even(resampling):
             return self.residuals.wishart(statistic, resampling, self._products[0])
-        return calibrate(
+        outcome = calibrate(
             float(statistic(self.residuals.gram[None])[0]),
             lambda rng, size: statistic(self.draws(rng, size)),
             self.redraw.source,
@@ -161,6 +162,7 @@ class Noise:
             # Where a few cells decide, all the draws agree, but not to more than sampling error.
             resolution=0.5 / math.sqrt(short * long),
         )
+        return outcome.with_power_tail(constants.TAIL_INDEX * self.residuals.nrows)
 
     def largest(self, resampling: Resampling) -> Calibrated:
         """Test the largest eigenvalue."""

@@ -38,6 +38,7 @@ from rmtest.tools.matrix import read_only
 
 _MOST_SPIKES = 50
 _MOST_ONATSKI = 8
+_DECISIVE = 1e-4
 _REFERENCES = {
     "robust": OWN,
     "gaussian": "Johnstone 2001",
@@ -145,7 +146,7 @@ class SpikeTest(DataTest):
         limit = min(counter.limit, self.max_spikes or _MOST_SPIKES, testable)
         outcomes = [counter.step(0)]
         while outcomes[-1].pvalue <= self.alpha and len(outcomes) < limit:
-            outcomes += _next_steps(counter, outcomes[-1], len(outcomes), limit)
+            outcomes += _next_steps(counter, outcomes[-1], len(outcomes), limit, self.alpha)
         count = sum(outcome.pvalue <= self.alpha for outcome in outcomes)
         at_limit = count == len(outcomes) and (count < testable or spectrum.is_cut_short)
 
@@ -240,21 +241,23 @@ class SpikeTest(DataTest):
         return _Counter("robust", True, step, 1 + model.most_factors, [], model)
 
 
-def _next_steps(counter: _Counter, last: Calibrated, rank: int, limit: int) -> list[Calibrated]:
+def _next_steps(
+    counter: _Counter, last: Calibrated, rank: int, limit: int, alpha: float
+) -> list[Calibrated]:
     """The step at `rank`; or more, if the `last` one shows several components beyond all doubt.
 
     A rejection of at most k components rejects any fewer, so then only the last of them is fitted.
     """
-    if counter.model is not None and last.is_bound:
+    beyond_doubt = last.isf(np.array([SMALLEST_PVALUE]))[0]
+    if counter.model is not None and last.statistic > beyond_doubt:
         values = np.linalg.eigvalsh(counter.model.step(rank - 1).noise.residuals.gram)[::-1]
         statistics = last.scale(values[1 : 1 + limit - rank])
-        skipped = int((statistics > last.isf(np.array([SMALLEST_PVALUE]))[0]).sum()) - 1
+        skipped = int((statistics > beyond_doubt).sum()) - 1
         while skipped > 0:
-            if (landing := counter.step(rank + skipped)).is_bound:
-                return [
-                    *(replace(last, statistic=value) for value in statistics[:skipped]),
-                    landing,
-                ]
+            landing = counter.step(rank + skipped)
+            if landing.pvalue <= min(alpha, _DECISIVE):
+                bound = replace(last, log_pvalue=landing.log_pvalue, is_bound=True)
+                return [*(replace(bound, statistic=x) for x in statistics[:skipped]), landing]
             skipped //= 2
     return [counter.step(rank)]
 
