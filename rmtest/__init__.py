@@ -12,6 +12,7 @@ from rmtest.inference import (
     StabilityTest,
     TracyWidomTest,
     WignerTest,
+    compare_counts,
 )
 from rmtest.spectrum import Spectrum
 from rmtest.tools.version import __version__
@@ -27,6 +28,7 @@ __all__ = [
     "WignerTest",
     "__version__",
     "audit",
+    "compare_counts",
 ]
 
 _LOADED_ON_USE = ("compat", "covariance", "graphics", "io", "regression", "reporting", "risk")

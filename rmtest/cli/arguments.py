@@ -15,7 +15,7 @@ from rmtest.reporting import report
 #: What each subcommand calls, and the question that it answers.
 COMMANDS: dict[str, tuple[Callable[..., Any], str]] = {
     "report": (report, "run the tests and the audit"),
-    "spikes": (rmtest.SpikeTest, "how many principal components are real?"),
+    "spikes": (rmtest.SpikeTest, "how many principal components should be kept?"),
     "tracy-widom": (rmtest.TracyWidomTest, "is the largest eigenvalue beyond noise?"),
     "independence": (rmtest.IndependenceTest, "are any of the variables correlated?"),
     "sphericity": (rmtest.SphericityTest, "are they uncorrelated, with equal variances?"),
@@ -154,12 +154,15 @@ def _parser() -> argparse.ArgumentParser:
             allow_abbrev=False,
         )
         command.set_defaults(usage_error=command.error, second=None, plot=None, scheduler=None)
+        command.set_defaults(compare=False)
         _add_input(command, name)
         _add_output(command, name)
         group = command.add_argument_group("tests")
         if methods := getattr(call, "methods", ()):
             group.add_argument("--method", choices=methods, help=f"default: {methods[0]}")
         _add(group, TEST_OPTIONS, inspect.signature(call).parameters)
+        if name == "spikes":
+            group.add_argument("--compare", help="add the published criteria's counts", **_SWITCH)
         group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to work on")
     return parser
 

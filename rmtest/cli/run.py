@@ -11,6 +11,7 @@ from dataclasses import replace
 from rmtest.cli import inputs, outputs
 from rmtest.cli.arguments import COMMANDS, TEST_OPTIONS, given, in_terms_of_flags, parse
 from rmtest.cli.workers import working
+from rmtest.inference import compare_counts
 from rmtest.io.matching import BY_POSITION
 from rmtest.reporting import Report, to_dict
 from rmtest.reporting.records import to_json
@@ -66,6 +67,8 @@ def _run(args: argparse.Namespace) -> None:
     texts = {form: getattr(document, f"as_{form}")() for form in paths if form != "json"}
     if "json" in paths:
         alone = to_dict(first) | {"input": list(document.notes)}
+        if args.compare:
+            alone["comparison"] = to_dict(document.results["comparison"])
         texts["json"] = document.as_json() if args.command == "report" else to_json(alone)
     if args.plot is not None:
         outputs.save_plot(first, args.plot)
@@ -93,6 +96,10 @@ def _analyse(args: argparse.Namespace) -> Report:
     if args.scheduler is not None and not lazy:
         options.setdefault("n_jobs", -1)
     with working(lazy, args.scheduler, args.n_jobs, args.progress is None):
+        if args.compare:
+            compared = compare_counts(*tables, **options)
+            results = {section: compared.spike_test, "comparison": compared}
+            return Report(title="rmtest spikes", results=results, notes=notes)
         made = call(*tables, **options)
         if isinstance(made, Report):
             return replace(made, notes=notes)

@@ -17,6 +17,7 @@ _MOST_LANES = 6
 _MOST_BARS = 600
 _MOST_GROUPS = 24
 _MOST_ANNOTATED = 10
+_NAMED_A_LANE = 4
 
 
 def plot_scores(
@@ -41,7 +42,7 @@ def plot_scores(
     >>> plot_scores(result, graphics.detached_axes()).get_ylabel()
     'PC2 (...%)'
     """
-    chosen = _chosen(result, "scores", components, 2)
+    chosen = _chosen(result, "scores", components, 2, 2)
     if len(chosen) > 2:
         raise ValueError("components must name one or two components")
     scores = pd.DataFrame(result.scores)
@@ -66,10 +67,11 @@ def plot_scores(
 
 
 def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | None = None) -> Any:
-    """The loadings of the significant components, a row of bars for each.
+    """The loadings of the components to keep, a row of bars for each.
 
-    Each row has its own scale, so that a strong component does not flatten the rest. With more
-    than 600 variables, a bar spans the loadings of several neighbours.
+    Each row has its own scale, so that a strong component does not flatten the rest. Where the
+    variables are too many to name along the axis, each row names those with its largest loadings.
+    With more than 600 of them, a bar spans the loadings of several neighbours.
 
     Parameters
     ----------
@@ -77,7 +79,7 @@ def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | No
         For complex data the moduli are drawn.
     ax : matplotlib Axes, optional
     components : sequence of int, optional
-        Counting from 1. By default the first six.
+        Counting from 1. By default the first six of those to keep.
 
     Examples
     --------
@@ -86,7 +88,7 @@ def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | No
     >>> ax.get_xticklabels()[0].get_text()
     'realgdp'
     """
-    chosen = _chosen(result, "loadings", components, _MOST_LANES)
+    chosen = _chosen(result, "loadings", components, 1, _MOST_LANES)
     loadings = np.asarray(result.loadings)[:, chosen]
     loadings = np.abs(loadings) if np.iscomplexobj(loadings) else loadings
     ax, count, largest = style.axes(ax), len(loadings), np.abs(loadings).max(axis=0)
@@ -110,7 +112,22 @@ def plot_loadings(result: Any, ax: Any = None, *, components: Sequence[int] | No
     else:
         ax.set_xlabel("Variable")
         style.whole_ticks(ax.xaxis)
+    if count > style.MOST_LABELS:
+        labels = getattr(result.loadings, "index", range(1, count + 1))
+        for lane, column in enumerate(loadings.T):
+            _name_largest(ax, -lane, column, labels, size=min(8, 36 / len(chosen)))
     return ax
+
+
+def _name_largest(ax: Any, height: float, loadings: np.ndarray, labels: Any, size: float) -> None:
+    """List a lane's largest loadings beside it, and mark their bars."""
+    largest = np.argsort(-np.abs(loadings), kind="stable")[:_NAMED_A_LANE]
+    lines = [f"{loadings[at]:+.2f}  {style.literal(labels[at])}" for at in largest]
+    ax.text(
+        1.02, height, "\n".join(lines), size=size, va="center", transform=ax.get_yaxis_transform()
+    )
+    tips = height + 0.47 * loadings[largest] / np.abs(loadings).max()
+    ax.plot(largest + 1, tips, ".", color=style.INK, markersize=3)
 
 
 def plot_overlaps(result: Any, ax: Any = None) -> Any:
@@ -146,14 +163,16 @@ def plot_overlaps(result: Any, ax: Any = None) -> Any:
     return ax
 
 
-def _chosen(result: Any, part: str, components: Sequence[int] | None, most: int) -> list[int]:
+def _chosen(
+    result: Any, part: str, components: Sequence[int] | None, least: int, most: int
+) -> list[int]:
     style.require(result, SpikeResult)
     if getattr(result, part) is None:
         raise ValueError(f"this result has no {part}: test the data, not its matrix or eigenvalues")
     if not result.n_spikes:
         raise ValueError(f"no component is significant, so there are no {part} to plot")
     if components is None:
-        return list(range(min(result.n_spikes, most)))
+        return list(range(min(max(result.n_major, least), result.n_spikes, most)))
     chosen = [check_count(number, "components") - 1 for number in np.ravel(components).tolist()]
     if not chosen or max(chosen) >= result.n_spikes:
         raise ValueError(f"components must be among the significant ones, 1 to {result.n_spikes}")

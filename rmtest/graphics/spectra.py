@@ -12,7 +12,7 @@ from rmtest.inference import MarchenkoPasturResult, SpikeResult, WignerResult
 from rmtest.tools.checks import check_count
 
 _SHOWN = 20
-_LINEAR_SPANS = 25
+_LINEAR_SPANS = 15
 _MOST_POINTS = 400
 
 
@@ -84,7 +84,11 @@ def plot_spectrum(result: Any, ax: Any = None) -> Any:
     if len(spikes):
         marks = np.full(len(spikes), 0.12 * ceiling)
         ax.vlines(spikes, 0, marks, color=style.ACCENT, linewidth=1)
-        ax.plot(spikes, marks, label=_spike_label(result), **style.SIGNIFICANT)
+        kept = getattr(result, "n_major", len(spikes))
+        if kept:
+            ax.plot(spikes[:kept], marks[:kept], label=_spike_label(result), **style.SIGNIFICANT)
+        if kept < len(spikes):
+            ax.plot(spikes[kept:], marks[kept:], label=_further_label(result), **style.FURTHER)
     style.density_axis(ax, ceiling)
     top = _tested(result)[0]
     style.fit_axis(ax, "x", _axis_label(result), min(low, _least(result, bulk)), knee, top)
@@ -93,17 +97,18 @@ def plot_spectrum(result: Any, ax: Any = None) -> Any:
 
 
 def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
-    """The leading eigenvalues in order, over the band that white noise would fill.
+    """The leading eigenvalues in order, over a band that holds the bulk.
 
-    The band is the support of the density in `plot_spectrum`, and like it is only a guide. Where
-    ordinary PCA's components are not the tested ones, its eigenvalues are drawn in grey.
+    For a count, the band ends at the height that the gap test set: the components to keep lie above
+    it, and the further detectable ones inside. For a Marchenko-Pastur test it is the law's support.
+    Where ordinary PCA's components are not the tested ones, its eigenvalues are drawn in grey.
 
     Parameters
     ----------
     result : SpikeResult or MarchenkoPasturResult
     ax : matplotlib Axes, optional
     count : int, optional
-        How many to show: by default 20, or 10 more than the spikes.
+        How many to show: by default 20, or 10 more than the components to keep.
 
     Examples
     --------
@@ -113,36 +118,37 @@ def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
     """
     style.require(result, SpikeResult, MarchenkoPasturResult)
     spikes, bulk, noise = _parts(result)
-    count = max(_SHOWN, len(spikes) + 10) if count is None else check_count(count, "count")
-    ax, values = style.axes(ax), np.r_[spikes, bulk][:count]
-    numbers, split = np.arange(1, len(values) + 1), min(len(spikes), count)
+    counted, spectrum = isinstance(result, SpikeResult), np.r_[spikes, bulk]
+    kept = result.n_major if counted else len(spikes)
+    count = max(_SHOWN, kept + 10) if count is None else check_count(count, "count")
+    ax, values = style.axes(ax), spectrum[:count]
+    numbers, top = np.arange(1, len(values) + 1), values[0]
     ax.plot(numbers, values, color=style.GREY, linewidth=0.8)
-    if split:
-        ax.plot(numbers[:split], values[:split], label=_spike_label(result), **style.SIGNIFICANT)
-    if split < len(values):
-        rest = "Not significant" if isinstance(result, SpikeResult) else "Tested"
-        ax.plot(numbers[split:], values[split:], label=rest, **style.HOLLOW)
-    top = values[0]
+    kinds = [
+        (slice(kept), _spike_label(result), style.SIGNIFICANT),
+        (slice(kept, len(spikes)), _further_label(result) if counted else "", style.FURTHER),
+        (slice(len(spikes), None), "Not detected" if counted else "Tested", style.HOLLOW),
+    ]
+    for part, label, marker in kinds:
+        if len(values[part]):
+            ax.plot(numbers[part], values[part], label=label, **marker)
     if not _matches_pca(result):
         ordinary = result.eigenvalues[: len(values)]
         faint = {"color": style.GREY, "linestyle": "", "marker": "x", "ms": 4, "zorder": 1.5}
         ax.plot(numbers[: len(ordinary)], ordinary, label="Ordinary PCA (not tested)", **faint)
         top = max(top, ordinary[0])
-    if noise is None:
-        ax.set(ylabel=_axis_label(result), ylim=(0, None))
-    else:
-        ax.axhspan(noise.low, noise.high, color=style.SHADE, lw=0, zorder=0, label=noise.name)
-        ranks = np.arange(min(len(values) - split, noise.size))
-        expected = {"color": style.INK, "linestyle": "--", "linewidth": 1, "zorder": 1}
-        if len(ranks):
-            ax.plot(ranks + split + 1, noise.expected(ranks), label="Expected of noise", **expected)
-        low, knee = _range(bulk, noise)
-        low = min(low, values[-1], result.eigenvalues[:count][-1])
-        # Readers look for the elbow, so the scale stays linear as long as it can.
-        if top - low < _LINEAR_SPANS * (knee - low):
-            knee = max(knee, top)
-        low = max(low - 0.03 * (knee - low), 0)
-        style.fit_axis(ax, "y", _axis_label(result), low, knee, top)
+    low, high = values[-1], values[min(kept, len(values) - 1)]
+    if counted:
+        low, high, name = spectrum[-1], _bulk_edge(result, spectrum), "Bulk, by the gap test"
+    elif noise is not None:
+        low, high, name = noise.low, noise.high, noise.name
+    if counted or noise is not None:
+        ax.axhspan(low, high, color=style.SHADE, lw=0, zorder=0, label=name)
+    bottom = min(values[-1], result.eigenvalues[:count][-1])
+    knee = max(high, values[min(kept, len(values) - 1)])
+    # Readers look for the elbow, so the scale stays linear as long as it can.
+    knee = max(knee, top) if top < _LINEAR_SPANS * knee else 1.5 * knee
+    style.fit_axis(ax, "y", _axis_label(result), max(bottom - 0.15 * (knee - bottom), 0), knee, top)
     ax.set_xlabel("Component")
     style.whole_ticks(ax.xaxis)
     style.legend_above(ax)
@@ -200,8 +206,22 @@ def _axis_label(result: Any) -> str:
 
 def _spike_label(result: Any) -> str:
     if isinstance(result, SpikeResult):
-        return f"Significant at {100 * result.alpha:g}% ({result.n_spikes})"
+        return f"To keep ({result.n_major})"
     return f"Set aside ({result.n_spikes})"
+
+
+def _further_label(result: SpikeResult) -> str:
+    return f"Further detectable ({result.n_spikes - result.n_major}{'+' * result.at_limit})"
+
+
+def _bulk_edge(result: SpikeResult, drawn: np.ndarray) -> float:
+    """The edge, at the same place between the eigenvalues that are `drawn`."""
+    tested, count = result.tested_eigenvalues, result.n_major
+    if not 0 < count < min(len(tested), len(drawn)):
+        nearest = min(count, len(tested) - 1)
+        return float(result.bulk_edge * drawn[nearest] / tested[nearest])
+    around = [count, count - 1]
+    return float(np.interp(result.bulk_edge, tested[around], drawn[around]))
 
 
 def _least(result: Any, bulk: np.ndarray) -> float:

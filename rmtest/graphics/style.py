@@ -13,6 +13,7 @@ from rmtest.tools.formatting import escape_text
 
 INK, ACCENT, GREY, SHADE = "#1a1a1a", "#0b5394", "#777777", "#dcdcdc"
 SIGNIFICANT: dict[str, Any] = {"linestyle": "", "marker": "D", "color": ACCENT, "markersize": 5.5}
+FURTHER: dict[str, Any] = {"linestyle": "", "marker": "o", "color": GREY, "markersize": 4.5}
 HOLLOW: dict[str, Any] = {"linestyle": "", "marker": "o", "mfc": "white", "mec": INK, "ms": 4.5}
 #: More names than this do not fit along an axis.
 MOST_LABELS = 40

@@ -1,5 +1,6 @@
 """The hypothesis tests and their results."""
 
+from rmtest.inference.comparison import CountComparison, compare_counts
 from rmtest.inference.independence import IndependenceResult, IndependenceTest
 from rmtest.inference.marchenko_pastur import MarchenkoPasturResult, MarchenkoPasturTest
 from rmtest.inference.noise import Treatment
@@ -12,6 +13,7 @@ from rmtest.inference.tracy_widom import TracyWidomResult, TracyWidomTest
 from rmtest.inference.wigner import WignerResult, WignerTest
 
 __all__ = [
+    "CountComparison",
     "HypothesisResult",
     "IndependenceResult",
     "IndependenceTest",
@@ -28,4 +30,5 @@ __all__ = [
     "Treatment",
     "WignerResult",
     "WignerTest",
+    "compare_counts",
 ]

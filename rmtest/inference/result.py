@@ -106,7 +106,7 @@ class HypothesisResult:
             "Observations": "not given" if self.nobs is None else self.nobs,
             "Variables": self.nvars,
         }
-        return Summary(self.title, facts | self._facts(), self._tables(), self.notes)
+        return Summary(self.title, self._lead() | facts | self._facts(), self._tables(), self.notes)
 
     def to_frame(self) -> pd.DataFrame:
         """The result as one row."""
@@ -128,6 +128,9 @@ class HypothesisResult:
         from rmtest import graphics
 
         return graphics.plot_result(self, ax=ax)
+
+    def _lead(self) -> dict[str, Any]:
+        return {}
 
     def _facts(self) -> dict[str, Any]:
         critical = [f"{format_number(v)} ({level})" for level, v in self.critical_values.items()]

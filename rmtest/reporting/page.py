@@ -37,7 +37,7 @@ _STYLE = """
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _NO_PLOTS = "<p>The plots need matplotlib, which comes with the 'plot' extra of rmtest.</p>"
-_GUIDE = "The band is a guide, from white noise; the test's null distribution decides significance."
+_GUIDE = "Those above the band stand apart from the bulk, and are the ones to keep."
 _NOT_PCA = "Those of the normalised table were tested; ordinary PCA's, in grey, differ."
 
 
@@ -88,7 +88,7 @@ def _plots(result: Any) -> list[tuple[str, Callable[..., Any]]]:
             whole = "The whole spectrum" if result.matches_pca else "The whole tested spectrum"
             plots.append((f"{whole}, with the density of white noise.", graphics.plot_spectrum))
         if result.n_spikes and result.loadings is not None:
-            plots.append(("Loadings of the significant components.", graphics.plot_loadings))
+            plots.append(("Loadings of the leading components.", graphics.plot_loadings))
         if result.n_spikes and result.scores is not None:
             plots.append(("The rows' scores.", graphics.plot_scores))
     elif isinstance(result, MarchenkoPasturResult | WignerResult):

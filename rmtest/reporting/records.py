@@ -13,8 +13,9 @@ import pandas as pd
 
 from rmtest.inference import HypothesisResult, SpikeResult
 
-# Scores are as long as the data, and the null distribution's quantiles serve only its plot.
-_LEFT_OUT = ("scores", "null_quantiles")
+# Scores are as long as the data, the null distribution's quantiles serve only its plot, and a
+# comparison's spike test has a record of its own.
+_LEFT_OUT = ("scores", "null_quantiles", "spike_test")
 
 
 def to_dict(result: Any) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class ResultsTable:
     ----------
     table : DataFrame
         A row a result, with `adjusted_pvalue`, `adjusted_is_bound` and `reject`. A spike test
-        also fills `n_spikes` and `matches_pca`.
+        also fills `n_major`, `n_spikes` and `matches_pca`.
     correction : str or None
         statsmodels' name for the correction.
     alpha : float
@@ -64,10 +64,11 @@ class ResultsTable:
         rows = {
             "Test": table["test"].str.removesuffix(" test"),
             "Method": table["method"],
+            "Components to keep": list(map(_count, table["n_major"])),
+            "Detectable components": list(map(_count, table["n_spikes"])),
             "Statistic": table["statistic"].map(format_number) + stars,
             "p-value": [format_pvalue(*row) for row in pvalues],
             "Adjusted p-value": list(adjusted) if self.correction else [""] * len(table),
-            "Components": list(map(_count, table["n_spikes"])),
             "Observations": list(map(_count, table["nobs"])),
             "Variables": list(map(_count, table["nvars"])),
         }
@@ -93,8 +94,9 @@ class ResultsTable:
             ]
         if self.table["n_spikes"].notna().any():
             notes.append(
-                "A spike test shows the statistic and p-value of its first component. Its count "
-                "is not corrected for the other tests."
+                "A spike test keeps the components that stand apart from the bulk; the other "
+                "detectable ones may be correlated noise. It shows the statistic and p-value of "
+                "its first component, and its counts are not corrected for the other tests."
             )
         if differing := list(self.table.index[~self.table["matches_pca"].fillna(True)]):
             notes.append(
@@ -151,7 +153,8 @@ def results_table(
     if not results:
         raise ValueError("results is empty: give at least one")
     table = pd.DataFrame(map(_row, results, results.values()), pd.Index(list(map(str, results))))
-    table = table.astype({"nobs": "Int64", "n_spikes": "Int64", "matches_pca": "boolean"})
+    table = table.astype(dict.fromkeys(["nobs", "n_major", "n_spikes"], "Int64"))
+    table = table.astype({"matches_pca": "boolean"})
 
     def adjust(pvalues: pd.Series) -> np.ndarray:
         if correction is None:
@@ -174,10 +177,9 @@ def _row(name: str, result: HypothesisResult) -> dict[str, object]:
             f"result {name} is a {type(result).__name__}, not the result of a test: call fit()"
         )
     names = ["method", "statistic", "pvalue", "pvalue_is_bound", "log_pvalue", "nobs", "nvars"]
+    counts = {key: getattr(result, key, None) for key in ("n_major", "n_spikes", "matches_pca")}
     row = {"test": result.title, **{key: getattr(result, key) for key in names}}
-    if isinstance(result, SpikeResult):
-        return row | {"n_spikes": result.n_spikes, "matches_pca": result.matches_pca}
-    return row | {"n_spikes": None, "matches_pca": None}
+    return row | (counts if isinstance(result, SpikeResult) else dict.fromkeys(counts))
 
 
 def _count(value: int) -> str:

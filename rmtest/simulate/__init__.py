@@ -8,6 +8,7 @@ from rmtest.simulate.ensembles import (
     wishart,
     wishart_eigenvalues,
 )
+from rmtest.simulate.factor_models import FactorModel, factor_model
 from rmtest.simulate.nulls import NULL_MODELS, NullModel, factor_data, null_data
 from rmtest.simulate.study import rejection_rates
 
@@ -15,9 +16,11 @@ __all__ = [
     "NULL_MODELS",
     "TRAITS",
     "ComposedNull",
+    "FactorModel",
     "NullModel",
     "composed_null",
     "factor_data",
+    "factor_model",
     "null_data",
     "rejection_rates",
     "spiked",

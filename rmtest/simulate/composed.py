@@ -115,10 +115,10 @@ def composed_null(
         chosen["dependence"] = "none"
     (nobs, nvars), design = shape, chosen["design"]
     groups = _groups(rng, nobs) if design == "groups" else None
-    absent = _absent(rng, (nobs, nvars - (design == "computed column")), chosen["missing"])
+    absent = missing_cells(rng, (nobs, nvars - (design == "computed column")), chosen["missing"])
     data = _noise(rng, absent, chosen, groups)
 
-    spread = _winsorised_deviation(data)
+    spread = winsorised_deviation(data)
     n_factors = _n_factors(rng, data.shape, design) if chosen["factors"] == "strong" else 0
     chosen["factors"] = "strong" if n_factors else "none"
     if n_factors:
@@ -249,7 +249,7 @@ def _depend(rng: Generator, shocks: np.ndarray, kind: str, groups: np.ndarray | 
         labels = np.arange(nobs) // rng.integers(3, 11) if groups is None else groups
         share = rng.uniform(0.1, 0.8)
         effects = gaussian_entries(rng, (labels.max() + 1, nvars), 1 + np.iscomplexobj(shocks))
-        effects *= _winsorised_deviation(shocks).mean()
+        effects *= winsorised_deviation(shocks).mean()
         return np.sqrt(share) * effects[labels] + np.sqrt(1 - share) * shocks[_BURN_IN:]
     if kind == "random walks":
         return shocks[_BURN_IN:].cumsum(axis=0)
@@ -274,7 +274,7 @@ def _depend(rng: Generator, shocks: np.ndarray, kind: str, groups: np.ndarray | 
     return shocks[_BURN_IN:]
 
 
-def _winsorised_deviation(noise: np.ndarray) -> np.ndarray:
+def winsorised_deviation(noise: np.ndarray) -> np.ndarray:
     """Each column's spread, finite whatever the tails, and never far below the usual one."""
     sizes = np.abs(noise)
     spread = np.sqrt(np.mean(np.minimum(sizes, np.quantile(sizes, 0.99)) ** 2, axis=0))
@@ -299,7 +299,7 @@ def _regressors(rng: Generator, nobs: int) -> np.ndarray:
     return np.column_stack(kinds)[:, rng.permutation(3)[: rng.integers(1, 4)]]
 
 
-def _absent(rng: Generator, shape: Shape, kind: str) -> np.ndarray:
+def missing_cells(rng: Generator, shape: Shape, kind: str) -> np.ndarray:
     """The missing cells. The first two columns are whole, so that no row is empty."""
     nobs, nvars = shape
     steps, absent = np.arange(nobs)[:, None] / nobs, np.zeros(shape, bool)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 # Enough for a matrix or a list printed to two or three decimals.
 _NEGATIVE_TOLERANCE = 2e-3
 _TRACE_TOLERANCE = 1e-3
-# PLINK works pairwise, which can leave its last eigenvalue below zero.
+# PLINK works pairwise, which leaves its last eigenvalue below zero by about the share missing.
 _PAIRWISE_TOLERANCE = 0.1
 
 
@@ -364,7 +364,8 @@ def _checked_list(values: Any, nvars: int) -> np.ndarray:
     if not np.isfinite(listed).all():
         raise ValueError("values holds an infinite or missing eigenvalue")
     listed = np.sort(listed.astype(float))[::-1]
-    if listed[0] <= 0 or listed[-1] < -_PAIRWISE_TOLERANCE * listed.mean():
+    slack = np.r_[np.full(len(listed) - 1, _PAIRWISE_TOLERANCE), 0.5] * listed.mean()
+    if listed[0] <= 0 or (listed < -slack).any():
         raise ValueError(
             f"the eigenvalues run from {listed[-1]:.3g} to {listed[0]:.3g}: they are not those "
             "of a positive semi-definite matrix"

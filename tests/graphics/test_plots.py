@@ -69,7 +69,7 @@ def test_a_huge_spike_leaves_the_bulk_half_of_the_axis(spikes, ax):
     top, _, first_of_bulk = (to_axes.transform((x, 0))[0] for x in spikes.eigenvalues[:3])
     assert spikes.eigenvalues[0] > 100 * spikes.eigenvalues[2]
     assert 0.4 < first_of_bulk < top < 1
-    assert drawn(ax, "Significant").get_xdata().tolist() == spikes.eigenvalues[:2].tolist()
+    assert drawn(ax, "To keep").get_xdata().tolist() == spikes.eigenvalues[:2].tolist()
 
 
 @pytest.mark.parametrize("shape", [(600, 150), (60, 1500)])
@@ -153,7 +153,7 @@ def contaminated():
 
 def test_the_scree_plot_marks_the_tested_components(contaminated, spikes, ax):
     graphics.plot_scree(contaminated, ax)
-    assert (drawn(ax, "Significant").get_ydata() == contaminated.tested_eigenvalues[:2]).all()
+    assert (drawn(ax, "To keep").get_ydata() == contaminated.tested_eigenvalues[:2]).all()
     assert (drawn(ax, "Ordinary PCA").get_ydata() == contaminated.eigenvalues[:20]).all()
     assert ax.get_ylim()[1] > contaminated.eigenvalues[0]
     assert ax.get_ylabel().startswith("Tested")
@@ -165,7 +165,7 @@ def test_the_law_lies_on_the_tested_bulk(contaminated, ax):
     assert np.abs(observed - expected).max() < 0.1 * np.ptp(expected)
     assert ax.get_ylabel().startswith("Tested")
     ax = graphics.plot_spectrum(contaminated, graphics.detached_axes())
-    assert (drawn(ax, "Significant").get_xdata() == contaminated.tested_eigenvalues[:2]).all()
+    assert (drawn(ax, "To keep").get_xdata() == contaminated.tested_eigenvalues[:2]).all()
     assert ax.get_xlabel().startswith("Tested")
 
 

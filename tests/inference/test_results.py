@@ -95,11 +95,12 @@ def test_without_rows_the_default_names_its_assumptions(rng):
     for spectrum, method in [
         (Spectrum.from_covariance(np.cov(data.T), 300), "gaussian"),
         (Spectrum.from_eigenvalues(values, 40), "patterson"),
-        (Spectrum.from_eigenvalues(values[:6], 40, 300, values.sum()), "gaussian"),
+        (Spectrum.from_eigenvalues(values[:6], 40, 300, values.sum()), "gaps"),
+        (Spectrum.from_eigenvalues(values[:3] / values.mean(), 40, 300, 40), "gaussian"),
     ]:
         result = rmtest.SpikeTest(spectrum, alpha=0.01).fit()
         assert (result.method, result.n_spikes, result.scores) == (method, 2, None)
-        assert "assume" in " ".join(result.notes)
+        assert ("only the gaps" if method == "gaps" else "assume") in " ".join(result.notes)
         assert rmtest.TracyWidomTest(spectrum).fit().pvalue < 1e-4
         with pytest.raises(ValueError, match="needs the rows"):
             rmtest.TracyWidomTest(spectrum, method="permutation").fit()
@@ -183,4 +184,4 @@ def test_each_statistic_can_be_read_against_its_critical_value(method):
     result = rmtest.SpikeTest(rmtest.io.example().data, method=method).fit()
     table = result.table
     assert ((table["statistic"] > table["critical_value"]) == (table["pvalue"] <= 0.05)).all()
-    assert f"{table['critical_value'].iloc[-1]:.2f}" in result.summary().as_text()
+    assert f"{table['critical_value'].iloc[0]:.2f}" in result.summary().as_text()

@@ -35,14 +35,16 @@ class Strength(NamedTuple):
 class Found(NamedTuple):
     """The components that were counted, and the variables' `variances` in the same rows.
 
-    `spectrum` is that of the matrix that was tested, over its mean.
+    `strength` and `overlap` are those of the major components alone. `noise_share` is what all of
+    them leave of each variable's variance.
     """
 
     components: Components
     scores: np.ndarray | None
     strength: Strength
     variances: np.ndarray | None
-    spectrum: np.ndarray
+    noise_share: np.ndarray
+    overlap: np.ndarray
     matches_pca: bool = True
     n_outlying: int = 0
     treatment: Treatment | None = None
@@ -96,6 +98,34 @@ def debias(spectrum: Spectrum, values: np.ndarray, count: int) -> tuple[np.ndarr
     transform = ((1 / gaps).sum(axis=1) + zeros / spikes) / (dof - count)
     derivative = ((1 / gaps**2).sum(axis=1) + zeros / spikes**2) / (dof - count)
     return 1 / transform, transform**2 / derivative
+
+
+def overlaps(spectrum: Spectrum, values: np.ndarray, count: int) -> np.ndarray:
+    """The expected squared cosine between each sample eigenvector and the true one."""
+    population, slope = debias(spectrum, values, count)
+    return np.minimum(slope * population / values[:count], 1)
+
+
+def ordinary_components(spectrum: Spectrum, count: int, n_major: int, standardize: bool) -> Found:
+    """The components of the methods that test ordinary PCA's own matrix."""
+    (values, vectors), sample = principal_components(spectrum, count, standardize), spectrum.sample
+    scores = None
+    if sample is not None and vectors is not None:
+        weights = vectors if standardize else vectors * sample.sd[:, None]
+        scores = products.times_columns(sample, weights) if count else np.empty((sample.nobs, 0))
+
+    def strength(leading: int) -> Strength:
+        components = Components(values, None if vectors is None else vectors[:, :leading])
+        return gaussian_strength(spectrum, components, leading, standardize)
+
+    return Found(
+        components=Components(values[:count], vectors),
+        scores=scores,
+        strength=strength(n_major),
+        variances=spectrum.variances if spectrum.has_matrix else None,
+        noise_share=strength(count).noise_share,
+        overlap=overlaps(spectrum, values, n_major),
+    )
 
 
 def gaussian_strength(

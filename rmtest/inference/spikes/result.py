@@ -9,9 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from rmtest.inference.calibration import SMALLEST_PVALUE
 from rmtest.inference.noise import Treatment
 from rmtest.inference.result import HypothesisResult
 from rmtest.tools.formatting import format_number, format_pvalue
+
+# The summary shows this many components after the major ones.
+_FURTHER_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -20,18 +24,23 @@ class SpikeResult(HypothesisResult):
 
     Attributes
     ----------
-    n_spikes : int
-        The significant components: the count stops at the first that is not.
     n_major : int
-        Those whose debiased correlation eigenvalue also exceeds 1.
+        The number to keep: the components that stand apart from the bulk of the eigenvalues, when
+        the noise may be correlated. It never exceeds `n_spikes`.
+    n_spikes : int
+        Every component that can be detected against uncorrelated noise.
     at_limit : bool
         Whether every component that could be tested was significant, so that there may be more.
     table : DataFrame
-        A row for each component tested. `eigenvalue` and `variance_share` are those of ordinary
-        PCA. `statistic` is significant at 5% above `critical_value`. `variance` is the tested
-        component's, and `population_eigenvalue` is that debiased, with the 95% interval `lower`
-        to `upper`.
-        `overlap` is the expected squared cosine between the sample and the true eigenvector.
+        A row for each component tested. `gap_pvalue` is at most `alpha` for the major ones, and
+        `pvalue` for the detectable ones; it is that of `statistic`, which is significant at 5%
+        above `critical_value`. `eigenvalue` and `variance_share` are those of ordinary PCA, and
+        `variance` is the tested component's. `effective_variables` and `effective_rows` count the
+        equal entries that would be as concentrated as its loadings and its scores; Gaussian
+        entries give a third of their number.
+        For the major components, `population_eigenvalue` is the variance debiased, with the 95%
+        interval `lower` to `upper`, and `overlap` is the expected squared cosine between the sample
+        and the true eigenvector.
     noise_variance : ndarray or Series
         Each variable's variance that the spikes do not explain, in the data's units.
     loadings : ndarray or DataFrame
@@ -43,6 +52,8 @@ class SpikeResult(HypothesisResult):
         The whole spectrum of ordinary PCA.
     tested_eigenvalues : ndarray
         That of the matrix that was tested, on the same scale: for "robust", the normalised table's.
+    bulk_edge : float
+        The major components are the `tested_eigenvalues` above this.
     matches_pca : bool
         Whether the leading components of ordinary PCA are the tested ones.
     null_laws : tuple of str
@@ -69,6 +80,7 @@ class SpikeResult(HypothesisResult):
     scores: Any
     eigenvalues: np.ndarray
     tested_eigenvalues: np.ndarray
+    bulk_edge: float
     matches_pca: bool
     null_laws: tuple[str, ...]
     noise_level: float
@@ -79,7 +91,7 @@ class SpikeResult(HypothesisResult):
 
     def __repr__(self) -> str:
         return (
-            f"SpikeResult(n_spikes={self.n_spikes}, n_major={self.n_major}, method={self.method!r})"
+            f"SpikeResult(n_major={self.n_major}, n_spikes={self.n_spikes}, method={self.method!r})"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -87,28 +99,29 @@ class SpikeResult(HypothesisResult):
         return self.table.copy()
 
     def methods_sentence(self) -> str:
-        """Text for a paper: the hypotheses, the procedure and whose it is, and the count."""
-        pvalues = [text if text[0] == "<" else f"= {text}" for text in self._pvalue_texts()]
-        details = [f"p {pvalues[self.n_spikes - 1]} for the last of them"] if self.n_spikes else []
-        if len(pvalues) > self.n_spikes:
-            details.append(f"p {pvalues[-1]} for the {'next' if self.n_spikes else 'first'}")
+        """Text for a paper: the counts, the hypotheses, and the procedure and whose it is."""
+        gaps = self._gap_texts()
+        pvalues = self._pvalue_texts()
         # The number of draws differs from step to step.
         sources = (
             re.sub(r"^[\d,]+ |, with a tail.*|, at an eff.*", "", law) for law in self.null_laws
         )
         return (
-            f"We counted principal components with {self._method_phrase()}, testing in turn that "
-            f"{self.null_hypothesis.removesuffix('...')}and so on, and found {self._answer()} "
-            f"significant at the {100 * self.alpha:g}% level ({'; '.join(details)}). "
+            f"We kept {self._answer()}: those that stood apart from the bulk of the eigenvalues at "
+            f"the {100 * self.alpha:g}% level ({_around(gaps, self.n_major)}) in rmtest's gap "
+            "test, which adapts the statistic of Onatski (2010), allows for correlated noise, and "
+            "is calibrated by simulated Wishart spectra. We counted the detectable components with "
+            f"{self._method_phrase()}, testing in turn that "
+            f"{self.null_hypothesis.removesuffix('...')}and so on, and found "
+            f"{self._count_text(self.n_spikes)} significant ({_around(pvalues, self.n_spikes)}). "
             f"{self._procedure(' or '.join(dict.fromkeys(sources)))}"
         )
 
     def _answer(self) -> str:
-        return f"{self._count_text} component{'s' * (self.n_spikes != 1)}"
+        return f"{self._count_text(self.n_major)} component{'s' * (self.n_major != 1)}"
 
-    @property
-    def _count_text(self) -> str:
-        return f"at least {self.n_spikes}" if self.at_limit else str(self.n_spikes)
+    def _count_text(self, count: int) -> str:
+        return f"at least {count}" if self.at_limit and count == self.n_spikes else str(count)
 
     @property
     def _critical_value(self) -> str | None:
@@ -120,35 +133,74 @@ class SpikeResult(HypothesisResult):
         columns = self.table[["pvalue", "pvalue_is_bound", "log_pvalue"]]
         return [format_pvalue(*row) for row in columns.itertuples(index=False)]
 
-    def _facts(self) -> dict[str, Any]:
-        facts = {
-            "Significant": f"{self._count_text} at the {100 * self.alpha:g}% level",
-            "Major": f"{self.n_major} (those with a debiased correlation eigenvalue above 1)",
+    def _gap_texts(self) -> list[str]:
+        # No gap's p-value is below its spike's, or vouched for below the smallest.
+        return [
+            format_pvalue(max(pvalue, SMALLEST_PVALUE), pvalue <= SMALLEST_PVALUE)
+            for pvalue in self.table["gap_pvalue"]
+        ]
+
+    def _lead(self) -> dict[str, Any]:
+        further, level = self.n_spikes - self.n_major, f"at the {100 * self.alpha:g}% level"
+        detectable = "none"
+        if further:
+            detectable = (
+                f"{'at least ' if self.at_limit else ''}{further}: real correlation, but too weak "
+                "or too local to be told from correlated noise"
+            )
+        return {
+            "Components to keep": f"{self._count_text(self.n_major)} (apart from the bulk {level})",
+            "Further detectable": detectable,
         }
-        if self._critical_value is not None:
-            facts["Critical value"] = f"{self._critical_value} for each statistic, at the 5% level"
-        return facts
+
+    def _facts(self) -> dict[str, Any]:
+        if self._critical_value is None:
+            return {}
+        return {"Critical value": f"{self._critical_value} for each statistic, at the 5% level"}
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        table = self.table
-        intervals = [
-            "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
-            for low, high in zip(table["lower"], table["upper"], strict=True)
-        ]
-        shown = {
+        table, shown_rows = self.table, self.n_major + _FURTHER_ROWS
+        tests = {
             "Eigenvalue": table["eigenvalue"],
             "Share": table["variance_share"].map("{:.1%}".format),
+            "Gap p-value": self._gap_texts(),
             "Statistic": table["statistic"].map("{:.2f}".format),
             "5% value": table["critical_value"].map("{:.2f}".format),
             "p-value": self._pvalue_texts(),
-            "Debiased": table["population_eigenvalue"],
-            "95% interval": intervals,
-            "Overlap": table["overlap"].map(lambda x: "" if np.isnan(x) else f"{x:.2f}"),
+            "Eff. vars": table["effective_variables"].map(_rounded),
+            "Eff. rows": table["effective_rows"].map(_rounded),
         }
-        frame = pd.DataFrame(shown).rename_axis("PC")
+        frame = pd.DataFrame(tests).rename_axis("PC").iloc[:shown_rows]
+        frame = frame.loc[:, (frame != "").any()]
         if self._critical_value is not None:
             del frame["5% value"]
         if not self.matches_pca and self.n_spikes:
             frame = frame.drop(columns="Share").rename(columns={"Eigenvalue": "PCA's"})
             frame.insert(1, "Variance", table["variance"])
-        return {f"Principal components of the {self.matrix} matrix": frame}
+        caption = f"Principal components of the {self.matrix} matrix"
+        if len(table) > shown_rows:
+            caption += f" (the first {shown_rows} of {len(table)} tested)"
+        major = table.dropna(subset="population_eigenvalue").rename_axis("PC")
+        strengths = {
+            "Debiased eigenvalue": major["population_eigenvalue"],
+            "95% interval": [
+                "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
+                for low, high in zip(major["lower"], major["upper"], strict=True)
+            ],
+            "Overlap": major["overlap"].map("{:.2f}".format),
+        }
+        kept = {"The components to keep": pd.DataFrame(strengths)} if len(major) else {}
+        return {caption: frame} | kept
+
+
+def _around(pvalues: list[str], count: int) -> str:
+    """The p-values on either side of a count."""
+    texts = [f"p {text}" if text[0] == "<" else f"p = {text}" for text in pvalues]
+    details = [f"{texts[count - 1]} for the last of them"] if count else []
+    if len(texts) > count:
+        details.append(f"{texts[count]} for the {'next' if count else 'first'}")
+    return "; ".join(details)
+
+
+def _rounded(breadth: float) -> str:
+    return "" if np.isnan(breadth) else f"{breadth:,.{int(breadth < 9.95)}f}"

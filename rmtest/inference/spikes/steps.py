@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
 from rmtest.inference import gaussian
@@ -11,9 +9,7 @@ from rmtest.inference.base import require_dof
 from rmtest.inference.calibration import Calibrated, Resampling, ranked
 from rmtest.inference.factor_model import gaussian_edge, gaussian_residuals
 from rmtest.inference.shuffle_tests import shuffled_columns
-from rmtest.simulate import wishart_eigenvalues
 from rmtest.spectrum import Spectrum
-from rmtest.tools.checks import DEFAULT_SEED
 from rmtest.tools.linalg import short_gram
 from rmtest.tools.parallel import run_seeded
 
@@ -23,9 +19,6 @@ PATTERSON = (
     "with no outlying rows."
 )
 _PARALLEL_DRAWS = 199
-_ONATSKI_DRAWS = 3999
-# Beyond this side the joint law of the top eigenvalues' gaps no longer changes.
-_ONATSKI_SIDE = 80
 
 
 def textbook_step(
@@ -72,37 +65,6 @@ def patterson_step(
         count, relative = len(rest), rest[0] / rest.mean()
         nobs = nobs or gaussian.effective_nobs(rest, spectrum.beta)
     return gaussian.patterson_calibrated(float(relative), count, nobs, spectrum.beta)
-
-
-def onatski_step(spectrum: Spectrum, rank: int, most: int, standardize: bool) -> Calibrated:
-    """The largest ratio of one gap between eigenvalues to the next, from `rank` to `most`."""
-    values = spectrum.scaled_eigenvalues(standardize)[rank : most + 2]
-    long = max(spectrum.nvars, spectrum.dof or 4 * spectrum.nvars)
-    side = min(spectrum.rank, max(_ONATSKI_SIDE, 2 * most))
-    # The law hardly depends on the ratio of the sides, so similar shapes share one simulation.
-    ratio = 2 ** min(round(2 * np.log2(long / spectrum.rank)) / 2, 6)
-    spectra = _spectra(round(ratio * side), side, spectrum.beta)
-    draws = np.log(_largest_gap_ratio(spectra[:, : len(values)]))
-    observed = float(np.log(_largest_gap_ratio(values)))
-    # The ratio has a power tail, since two eigenvalues can be close: P(gap < x) ~ x^(beta + 1).
-    far = np.quantile(draws, 0.99) - draws.mean()
-    outcome = ranked(
-        observed,
-        draws,
-        "simulated Wishart spectra",
-        lambda excess: np.log(0.01) - (spectrum.beta + 1) * (excess - far) if excess > far else -99,
-    )
-    return outcome.on_scale(np.exp)
-
-
-def _largest_gap_ratio(values: np.ndarray) -> np.ndarray:
-    gaps = np.maximum(-np.diff(values), 1e-12 * values[..., :1])
-    return (gaps[..., :-1] / gaps[..., 1:]).max(axis=-1)
-
-
-@lru_cache(maxsize=4)
-def _spectra(long: int, short: int, beta: int) -> np.ndarray:
-    return wishart_eigenvalues(long, short, beta=beta, size=_ONATSKI_DRAWS, rng=DEFAULT_SEED)
 
 
 class ParallelAnalysis:

@@ -34,7 +34,7 @@ def robust_strength(
 
     estimate, vectors = _correlation_eigenpairs(loadings, noise, count)
     slope = 1 - ratio / np.maximum(np.resize(excess[::-1], count), 1e-6) ** 2
-    error = _standard_error(sample, vectors, estimate) / np.sqrt(np.maximum(slope, LEAST_SLOPE))
+    error = standard_error(sample, vectors, estimate) / np.sqrt(np.maximum(slope, LEAST_SLOPE))
     margin = np.exp(Z_95 * error / estimate)
     # Heavy-tailed noise usually shows less variance than it has, which flatters the factors.
     modest = np.minimum(_correlation_eigenpairs(loadings, noise + unseen, count)[0], estimate)
@@ -89,7 +89,7 @@ def _correlation_eigenpairs(
     return values[::-1][:count], space @ vectors[:, ::-1][:, :count]
 
 
-def _standard_error(sample: Sample, vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+def standard_error(sample: Sample, vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
     """From each row's influence on the eigenvalues, with batch means for serial dependence."""
     share = (sample.count / sample.nobs)[:, None]
 

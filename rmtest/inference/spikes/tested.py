@@ -7,15 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from rmtest.inference.noise import NoiseModel
-from rmtest.inference.noise.factors import short_gram
 from rmtest.inference.spikes.components import (
+    LEAST_SLOPE,
+    Z_95,
     Components,
     Found,
     Strength,
+    debias,
     gaussian_strength,
+    overlaps,
+    principal_components,
     signed,
 )
-from rmtest.inference.spikes.strength import robust_strength
+from rmtest.inference.spikes.strength import robust_strength, standard_error
 from rmtest.spectrum import Spectrum, products
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.linalg import adjoint, sum_squares
@@ -40,21 +44,45 @@ def without_outlying(
     return spectrum, np.arange(sample.nobs)
 
 
-def tested_components(spectrum: Spectrum, model: NoiseModel, ordinary: Components) -> Found:
-    """The principal axes of the correlation matrix, within the span of the fitted loadings."""
+def correlated_noise_strength(
+    spectrum: Spectrum, model: NoiseModel, found: Found, n_major: int
+) -> Found:
+    """Debias the major components against the rest of the spectrum, with no model of the noise.
+
+    That needs ordinary PCA's components to be the real ones.
+    """
+    none = np.empty(0)
+    if not (found.matches_pca and n_major):
+        return found._replace(strength=Strength(none, none, none, none), overlap=none)
+    usual = without_outlying(spectrum, model, n_major)[0]
+    values, vectors = principal_components(usual, n_major, standardize=True)
+    assert usual.sample is not None and vectors is not None
+    estimate, slope = debias(usual, values, n_major)
+    error = standard_error(usual.sample, vectors, values[:n_major]) / values[:n_major]
+    margin = np.exp(Z_95 * error / np.sqrt(np.maximum(slope, LEAST_SLOPE)))
+    strength = Strength(estimate, estimate / margin, estimate * margin, none)
+    return found._replace(strength=strength, overlap=overlaps(usual, values, n_major))
+
+
+def tested_components(
+    spectrum: Spectrum, model: NoiseModel, count: int, n_major: int, tested: np.ndarray
+) -> Found:
+    """The principal axes of the correlation matrix, within the span of the fitted loadings.
+
+    `tested` is the normalised table's spectrum.
+    """
+    ordinary = principal_components(spectrum, count, standardize=True)
     assert ordinary.vectors is not None
-    sample, count = model.sample, ordinary.vectors.shape[1]
+    sample, none = model.sample, np.empty(0)
     step, (usual, kept) = model.step(count), without_outlying(spectrum, model, count)
-    gram = short_gram(step.normalized.table, step.normalized.fit)
-    values = np.linalg.eigvalsh(gram.astype(np.result_type(gram, float)))[::-1][: spectrum.rank]
-    values = values.clip(0) * (spectrum.nvars / values.clip(0).sum())
     found = Found(
-        components=Components(values[:0], ordinary.vectors),
+        components=Components(none, ordinary.vectors),
         scores=np.empty((sample.nobs, 0)),
-        strength=Strength(values[:0], values[:0], values[:0], np.ones(sample.nvars)),
+        strength=Strength(none, none, none, np.ones(sample.nvars)),
         variances=usual.variances,
-        spectrum=values,
-        matches_pca=bool(ordinary.values[0] < _INFLATED * values[0]),
+        noise_share=np.ones(sample.nvars),
+        overlap=none,
+        matches_pca=bool(ordinary.values[0] < _INFLATED * tested[0]),
         n_outlying=sample.nobs - len(kept),
         treatment=step.treatment,
     )
@@ -76,20 +104,23 @@ def tested_components(spectrum: Spectrum, model: NoiseModel, ordinary: Component
     scores = products.times_columns(replace(sample, mean=rows.mean, sd=rows.sd), vectors)
     if rows is not sample and sample.regressors is not None:
         scores[kept] = products.times_columns(rows, vectors)
-    strength = _strength(usual, model, Components(variances, vectors), values)
+    strength = _strength(usual, model, Components(variances, vectors), tested)
     if model.found.computed_columns:
         computed = np.delete(np.arange(rows.nvars), model.columns)
         along = products.times_rows(rows, scores[kept])[computed]
         vectors[computed] = along / ((rows.count[computed, None] - 1) * variances)
         explained = sum_squares(vectors[computed] * variances**0.5, 1)
         strength.noise_share[computed] = (1 - explained).clip(0)
-    # Only what stands above white noise would be taken for real.
+    # Only what stands above white noise would be taken for real, and users keep the major ones.
     edge = min((1 + np.sqrt(sample.nvars / sample.dof)) ** 2, ordinary.values[0])
+    matches = bool(is_real[ordinary.values[:count] >= edge][: n_major or count].all())
     return found._replace(
         components=Components(variances, vectors),
         scores=scores,
         strength=strength,
-        matches_pca=bool(is_real[ordinary.values[:count] >= edge].all()),
+        noise_share=strength.noise_share,
+        overlap=overlaps(spectrum, ordinary.values if matches else tested, count),
+        matches_pca=matches,
     )
 
 

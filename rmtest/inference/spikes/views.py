@@ -1,0 +1,86 @@
+"""The spectra in which gaps are looked for: of the normalised table, or of a matrix as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from rmtest.inference.noise import NoiseModel
+from rmtest.inference.spikes.components import principal_components
+from rmtest.inference.spikes.gaps import View, effective_number
+from rmtest.spectrum import Spectrum
+from rmtest.tools.blocks import Block, Sums
+from rmtest.tools.linalg import adjoint, sum_squares, top_eigenpairs
+
+
+def breadth_of(*sides: np.ndarray) -> float:
+    """The effective number of entries for each of some unit vectors, on their narrowest side.
+
+    It comes from the leverages of their span, so no rotation of them changes it.
+    """
+    return min(float(effective_number(sum_squares(side, 1))) / side.shape[1] for side in sides)
+
+
+def normalised_view(model: NoiseModel, rank: int) -> View:
+    """The correlation spectrum of the table as a step prewhitened, weighted and completed it.
+
+    Scaled by their noise instead, the columns that share most would dwarf the rest.
+    """
+    # With no factor, a filter is fitted to the common components, and takes part of them.
+    step = model.step(rank or int(model.step(0).treatment.serially_dependent))
+    table, fit, residuals = step.normalized.table, step.normalized.fit, step.noise.residuals
+    tall, lengths = table.tall, 1.0
+
+    def cells(block: Block) -> np.ndarray:
+        """The block, with the table's shorter side as its columns."""
+        values = fit.normalized(block)
+        if tall:
+            return values
+        return adjoint(values) / np.sqrt(sum_squares(values, 0) + 1e-30)[:, None]
+
+    def products(block: Block) -> Sums:
+        values = cells(block)
+        return Sums(whole=[adjoint(values) @ values])
+
+    gram = table.sums(products).whole[0].astype(np.result_type(fit.loadings, float))
+    if tall:
+        lengths = np.sqrt(gram.diagonal().real + 1e-30)[:, None]
+        gram = gram / lengths / lengths.T
+    short, long = sorted((residuals.nrows + fit.rank, residuals.ncolumns + fit.rank))
+    values = np.linalg.eigvalsh(gram)[::-1][:short].clip(0)
+
+    def breadth(start: int, stop: int) -> float:
+        vectors = top_eigenpairs(gram, stop)[1][:, start:]
+
+        def along(block: Block) -> Sums:
+            part = [cells(block) @ (vectors / lengths)]
+            return Sums(part) if tall else Sums(columns=part)
+
+        others = table.sums(along)[0 if tall else 1][0]
+        return breadth_of(vectors, others / np.sqrt(sum_squares(others, 0) + 1e-300))
+
+    scale = model.sample.nvars / max(values.sum(), 1e-300)
+    # Filled in from too few factors, missing cells make components of their own.
+    return View(values * scale, short, long, residuals.beta, breadth, not table.complete)
+
+
+def ordinary_view(spectrum: Spectrum, standardize: bool) -> View:
+    """The spectrum of ordinary PCA, or the list as given."""
+    values = principal_components(spectrum, 0, standardize).values
+    if not spectrum.is_cut_short:
+        values = values[values > 1e-9 * values.mean()]
+    short = spectrum.rank if spectrum.is_cut_short else len(values)
+
+    def vectors(count: int) -> np.ndarray:
+        return np.asarray(principal_components(spectrum, count, standardize).vectors)
+
+    long = max(spectrum.nvars, spectrum.dof or 4 * spectrum.nvars)
+    breadth = leading_breadth(vectors) if spectrum.has_matrix else None
+    return View(values, short, long, spectrum.beta, breadth)
+
+
+def leading_breadth(vectors: Callable[[int], np.ndarray]) -> Callable[[int, int], float]:
+    """A view's `breadth`, from a function that gives so many leading eigenvectors."""
+    return cache(lambda start, stop: breadth_of(vectors(stop)[:, start:stop]))
