@@ -41,7 +41,8 @@ class CovarianceEstimator:
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the covariance of the columns of `X`, and return the estimator.
 
-        Rows are observations. A DataFrame gives labelled results. `y` is ignored.
+        `X` is 2-D, and its rows are observations. A DataFrame gives labelled results, and a
+        Series counts as one column. A sparse matrix is made dense. `y` is ignored.
         """
         for learned in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, learned)
@@ -96,9 +97,13 @@ class CovarianceEstimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags
+        from sklearn.utils import InputTags, Tags, TargetTags
 
-        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+        return Tags(
+            estimator_type=None,
+            target_tags=TargetTags(required=False),
+            input_tags=InputTags(sparse=True),
+        )
 
     def _read(self, X: Any) -> LabelledMatrix:
         if is_dask(X) and not self._takes_dask:
@@ -106,7 +111,10 @@ class CovarianceEstimator:
                 f"{type(self).__name__} needs its rows in memory: pass X.compute(), or use "
                 "NonlinearShrinkage or MedianOfMeans, which take Dask arrays"
             )
-        return _require_real(as_lazy_matrix(X, "X"), "X") if is_dask(X) else real_table(X)
+        if is_dask(X):
+            return _require_real(as_lazy_matrix(X, "X"), "X")
+        _check_layout(X)
+        return real_table(X)
 
     def _estimate(self, table: LabelledMatrix) -> tuple[np.ndarray, Estimate]:
         raise NotImplementedError
@@ -134,10 +142,13 @@ class CovarianceEstimator:
         if isinstance(frame, pd.DataFrame) and self._columns is not None:
             frame = align_columns(frame, self._columns, name)
         values = np.atleast_2d(np.asarray(frame))
-        if values.ndim != 2 or values.shape[1] != self.n_features_in_:
+        if values.ndim != 2:
+            raise ValueError(f"{name} must be one row or a table of rows, not {values.ndim}-D")
+        if values.shape[1] != self.n_features_in_:
             raise ValueError(
-                f"{name} must have {self.n_features_in_} entries a row, one for each fitted "
-                f"column; its shape is {np.shape(rows)}"
+                f"{name} has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: pass {self.n_features_in_} entries a "
+                "row, one for each fitted column"
             )
         if np.iscomplexobj(values) or not np.isfinite(values := values.astype(float)).all():
             raise ValueError(f"{name} must hold finite real numbers, with no NaN")
@@ -195,11 +206,44 @@ def real_table(data: Any, name: str = "X", *, allow_nan: bool = False) -> Labell
     return _require_real(as_matrix(data, name, allow_nan=allow_nan, min_columns=1), name)
 
 
+def _check_layout(X: Any) -> None:
+    """Refuse what is not rows of single values, in the words that scikit-learn looks for."""
+    if not hasattr(X, "shape"):
+        try:
+            X = np.asarray(X)
+        except ValueError:
+            return  # Ragged rows, which `real_table` names.
+    match X.shape:
+        # A Series is a column; a bare vector could as well be a row.
+        case (_,) if not isinstance(X, pd.Series):
+            raise ValueError(
+                "X must be 2-D (rows are observations, columns are variables), not 1-D with "
+                f"shape {X.shape}: for a single variable, pass np.reshape(X, (-1, 1))"
+            )
+        case (_, 0):
+            raise ValueError(
+                f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required: "
+                "pass a column for each variable"
+            )
+        case (0 | 1 as nobs, _):
+            raise ValueError(
+                f"X has {nobs} sample(s) (shape={X.shape}), and a covariance needs at least 2 "
+                "rows: pass a row for each observation"
+            )
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == object:
+        for position, cell in np.ndenumerate(X):
+            if pd.api.types.is_list_like(cell):
+                raise TypeError(
+                    f"X holds a {type(cell).__name__} at {position}: each cell of this argument "
+                    "must be neither a container nor a string, but one number"
+                )
+
+
 def _require_real(table: LabelledMatrix, name: str) -> LabelledMatrix:
     if table.values.dtype.kind == "c":
         raise ValueError(
-            f"{name} is complex, and covariance estimators take real data: pass the real and "
-            "imaginary parts as separate columns"
+            "Complex data not supported: pass the real and imaginary parts of each complex "
+            f"column of {name} as separate columns"
         )
     return table
 

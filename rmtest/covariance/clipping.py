@@ -61,7 +61,8 @@ def check_rank(rank: object, spectrum: np.ndarray) -> int:
     if count >= available:
         raise ValueError(
             f"rank must be at most {available - 1}, not {count}: the data has {available} "
-            "non-zero eigenvalues, and one at least must be left for the noise"
+            f"non-zero eigenvalue(s) in {len(spectrum)} feature(s), and one at least must be left "
+            "for the noise"
         )
     return count
 

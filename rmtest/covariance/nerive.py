@@ -84,6 +84,12 @@ class Nerive(CovarianceEstimator):
         distance = _remove_noise(smooth, raw, window)
         return self._log_likelihood(float(distance), 1 / self.n_returns_)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # Ticks come as a dict of Series, or as a table with NaN where a series did not trade.
+        tags.input_tags.dict = tags.input_tags.allow_nan = True
+        return tags
+
     def _read(self, X: Any) -> LabelledMatrix:
         prices = refresh_times(X)
         return LabelledMatrix(prices.to_numpy(), prices.index, prices.columns, has_names(X))

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from rmtest import covariance as cov
 from rmtest import robust
@@ -125,6 +126,19 @@ def test_bad_data_is_named(estimator):
         fitted(estimator, frame * 1j)
     with pytest.raises(ValueError, match="not fitted"):
         clone(estimator).covariance_  # noqa: B018
+
+
+@estimators
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit from")
+def test_scikit_learn_checks(estimator):
+    # The array API check skips itself unless SCIPY_ARRAY_API is set.
+    check_estimator(estimator, on_skip=None)
+
+
+def test_a_vector_is_refused_and_a_series_is_one_column():
+    with pytest.raises(ValueError, match=r"not 1-D.*reshape"):
+        cov.SampleCovariance().fit([1, 2, 3])
+    assert cov.SampleCovariance().fit(pd.Series([1, 2, 3], name="a")).covariance_.a.a == 1
 
 
 @estimators
