@@ -14,7 +14,7 @@ from rmtest.inference import (
     WignerTest,
     compare_counts,
 )
-from rmtest.spectrum import Spectrum
+from rmtest.spectrum import Spectrum, polychoric
 from rmtest.tools.version import __version__
 
 __all__ = [
@@ -29,9 +29,13 @@ __all__ = [
     "__version__",
     "audit",
     "compare_counts",
+    "polychoric",
 ]
 
-_LOADED_ON_USE = ("compat", "covariance", "graphics", "io", "regression", "reporting", "risk")
+_LOADED_ON_USE = (
+    *("compat", "covariance", "decomposition", "graphics"),
+    *("io", "regression", "reporting", "risk"),
+)
 
 
 def __getattr__(name: str) -> ModuleType:

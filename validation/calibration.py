@@ -93,19 +93,18 @@ class Studies:
         pages.counting(self.collect(runs.counting, [(noise,) for noise in runs.NOISES], 200))
 
 
-def main():
-    names = ["size", "power", "counting", "ablation", "methods"]
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_studies(kind, names, seed, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(names))
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--seed", type=int, default=SEED)
+    parser.add_argument("--seed", type=int, default=seed)
     arguments = parser.parse_args()
     if unknown := set(arguments.studies) - set(names):
         parser.error(f"unknown study: {', '.join(unknown)}")
-    studies = Studies(arguments.jobs, arguments.seed)
+    studies = kind(arguments.jobs, arguments.seed)
     for name in arguments.studies or names:
         getattr(studies, name)()
 
 
 if __name__ == "__main__":
-    main()
+    run_studies(Studies, ["size", "power", "counting", "ablation", "methods"], SEED, __doc__)

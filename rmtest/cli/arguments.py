@@ -10,6 +10,8 @@ from typing import Any
 
 import rmtest
 from rmtest.auditing import audit
+from rmtest.cli.components import PARTS
+from rmtest.inference.spikes.families import FAMILIES
 from rmtest.reporting import report
 
 #: What each subcommand calls, and the question that it answers.
@@ -51,7 +53,10 @@ READER_OPTIONS: _Options = {
     ),
     "header": ("the line that names the columns, or none", {"metavar": "LINE"}),
     "na_values": ("another spelling of a missing value", {"action": "append", "metavar": "TEXT"}),
-    "sheet": ("a workbook's sheet, an archive's member or a Zarr array", {"metavar": "NAME"}),
+    "sheet": (
+        "a workbook's sheet, an archive's member, a Zarr array or a layer",
+        {"metavar": "NAME"},
+    ),
     "separator": ("a character, or tab, comma, semicolon, bar or space", {"metavar": "SEP"}),
     "decimal": ("the decimal mark: a point or a comma", {"metavar": "MARK"}),
     "encoding": ("for text that is neither Unicode nor Windows-1252", {"metavar": "NAME"}),
@@ -62,6 +67,7 @@ READER_OPTIONS: _Options = {
 TEST_OPTIONS: _Options = {
     "title": ("the report's heading", {"metavar": "TEXT"}),
     "alpha": ("the level (default: 0.05)", _REAL),
+    "family": ("the kind of values (default: found from them)", {"choices": FAMILIES}),
     "max_spikes": ("the most components to test", _COUNT),
     "n_spikes": ("components to set aside", _COUNT),
     "n_components": ("leading components to compare", _COUNT),
@@ -154,7 +160,7 @@ def _parser() -> argparse.ArgumentParser:
             allow_abbrev=False,
         )
         command.set_defaults(usage_error=command.error, second=None, plot=None, scheduler=None)
-        command.set_defaults(compare=False)
+        command.set_defaults(compare=False, **dict.fromkeys(PARTS))
         _add_input(command, name)
         _add_output(command, name)
         group = command.add_argument_group("tests")
@@ -184,7 +190,7 @@ def _add_input(command: argparse.ArgumentParser, name: str) -> None:
             ["header", "exclude", "sheet", "separator", "decimal", "encoding"],
         )
         return
-    kinds = "text, Excel, Parquet, NumPy, Zarr or PLINK .bed; - is standard input"
+    kinds = "text, Excel, Parquet, NumPy, Zarr, .mtx, .h5ad or PLINK .bed; - is standard input"
     group.add_argument("file", metavar="FILE", nargs="?", help=f"a row an observation: {kinds}")
     if name == "stability":
         group.add_argument("second", metavar="SECOND", nargs="?", help="without it, FILE is halved")
@@ -209,5 +215,7 @@ def _add_output(command: argparse.ArgumentParser, name: str) -> None:
     group.add_argument("--force", help="replace a file that rmtest did not write", **_SWITCH)
     if name == "audit":
         return
+    for part, text in PARTS.items() if name in ("spikes", "report") else ():
+        group.add_argument(f"--{part}", metavar="PATH", help=text)
     main_plot = "scree plot" if name == "report" else "main plot"
     group.add_argument("--plot", metavar="PATH", help=f"save the {main_plot}: .pdf, .png or .svg")

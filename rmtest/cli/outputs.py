@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from rmtest import graphics, io
-from rmtest.cli.arguments import FORMATS
+from rmtest.cli.arguments import FORMATS, given
+from rmtest.cli.components import OPENINGS, PARTS
 
 _FORM_OF_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".tex": "latex"}
 _PLOT_SUFFIXES = (".pdf", ".png", ".svg")
@@ -40,7 +41,7 @@ _JSON_KEYS = (
 
 
 def destinations(args: argparse.Namespace) -> dict[str, Path | None]:
-    """The path for each form that is wanted; None is standard output."""
+    """The path for each form and part that is wanted; None is standard output."""
     output = None if args.output in (None, "-") else Path(args.output).expanduser()
     asked = {form: getattr(args, form) for form in FORMATS if getattr(args, form) is not None}
     if not asked:
@@ -52,18 +53,19 @@ def destinations(args: argparse.Namespace) -> dict[str, Path | None]:
         raise ValueError("--output has nothing to write: each format already has its path")
     named = {form: Path(name).expanduser() for form, name in asked.items() if form not in pathless}
     paths = {form: named.get(form, output) for form in asked}
-    targets = [path for path in [*paths.values(), _plot_path(args)] if path]
+    parts = {part: Path(name).expanduser() for part, name in given(args, PARTS).items()}
+    targets = [path for path in [*paths.values(), *parts.values(), _plot_path(args)] if path]
     if len({path.resolve() for path in targets}) < len(targets):
         raise ValueError("two outputs have the same path")
     sources = [source for source in (args.file, args.second, args.covariates) if source]
     for path in targets:
         _check_target(path, sources)
     if not args.force:
-        for form, path in named.items():
+        for form, path in (named | parts).items():
             _check_replaceable(path, f"--{form}", [form])
         if output:
             _check_replaceable(output, "--output", _OPENINGS)
-    return paths
+    return paths | parts
 
 
 def write(text: str, path: Path | None) -> None:
@@ -122,7 +124,7 @@ def _check_replaceable(path: Path, option: str, forms: Iterable[str]) -> None:
 
 def _is_own_output(path: Path, form: str) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
-        if not re.match(_OPENINGS[form], file.read(_OPENING_LENGTH), re.DOTALL):
+        if not re.match((_OPENINGS | OPENINGS)[form], file.read(_OPENING_LENGTH), re.DOTALL):
             return False
         if form != "json":
             return True

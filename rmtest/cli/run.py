@@ -7,19 +7,23 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from rmtest.cli import inputs, outputs
 from rmtest.cli.arguments import COMMANDS, TEST_OPTIONS, given, in_terms_of_flags, parse
+from rmtest.cli.components import PARTS, part_text
 from rmtest.cli.workers import working
 from rmtest.inference import compare_counts
 from rmtest.io.matching import BY_POSITION
 from rmtest.reporting import Report, to_dict
 from rmtest.reporting.records import to_json
 from rmtest.reporting.sections import FALSE_BY_LINKAGE
+from rmtest.spectrum.counts import holds_counts
 from rmtest.tools.checks import check_count
 from rmtest.tools.formatting import escape_text
-from rmtest.tools.matrix import LabelledMatrix
+from rmtest.tools.matrix import LabelledMatrix, is_dask
 
+_WHOLE = ("text", "html", "latex")
 _INTERRUPTED = 130
 _CLOSED_PIPE = 141
 
@@ -64,7 +68,11 @@ def _run(args: argparse.Namespace) -> None:
     paths = outputs.destinations(args)
     document = _analyse(args)
     first = next(iter(document.results.values()))
-    texts = {form: getattr(document, f"as_{form}")() for form in paths if form != "json"}
+    texts = {form: getattr(document, f"as_{form}")() for form in paths if form in _WHOLE}
+    bed = Path(args.file).expanduser() if inputs.holds_markers(args) else None
+    for part, path in paths.items():
+        if part in PARTS and path is not None:
+            texts[part] = part_text(first, part, path, bed)
     if "json" in paths:
         alone = to_dict(first) | {"input": list(document.notes)}
         if args.compare:
@@ -92,7 +100,9 @@ def _analyse(args: argparse.Namespace) -> Report:
         else:
             why = FALSE_BY_LINKAGE.get(section, "this method counts linkage as structure")
             notes += (f"Unless the markers are pruned, a small p-value means little: {why}.",)
-    lazy = any(isinstance(table, LabelledMatrix) for table in tables)
+    if holds_counts(tables[0]) and not hasattr(args, "family"):
+        notes += ("This command takes counts as plain numbers, so it counts depth as structure.",)
+    lazy = any(isinstance(table, LabelledMatrix) and is_dask(table.values) for table in tables)
     if args.scheduler is not None and not lazy:
         options.setdefault("n_jobs", -1)
     with working(lazy, args.scheduler, args.n_jobs, args.progress is None):

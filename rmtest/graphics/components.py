@@ -181,6 +181,8 @@ def _chosen(
 
 def _name(result: SpikeResult, index: int) -> str:
     row = result.table.iloc[index]
+    if result.family == "ordinal":
+        return f"PC{index + 1} ({row['variance'] / result.nvars:.1%})"
     if result.matches_pca:
         return f"PC{index + 1} ({row['variance_share']:.1%})"
     return f"Tested PC{index + 1} ({row['variance'] / total_variance(result):.1%})"

@@ -192,7 +192,9 @@ def total_variance(result: SpikeResult) -> float:
 
 
 def _matches_pca(result: Any) -> bool:
-    return not isinstance(result, SpikeResult) or result.matches_pca
+    return not isinstance(result, SpikeResult) or (
+        result.matches_pca and result.family != "ordinal"
+    )
 
 
 def _tested(result: Any) -> np.ndarray:
@@ -201,6 +203,8 @@ def _tested(result: Any) -> np.ndarray:
 
 
 def _axis_label(result: Any) -> str:
+    if getattr(result, "family", None) == "ordinal":
+        return "Polychoric eigenvalue"
     return "Eigenvalue" if _matches_pca(result) else "Tested eigenvalue"
 
 

@@ -8,6 +8,7 @@ from rmtest.inference.result import HypothesisResult
 from rmtest.inference.sphericity import SphericityResult, SphericityTest
 from rmtest.inference.spikes.counting import SpikeTest
 from rmtest.inference.spikes.result import SpikeResult
+from rmtest.inference.spikes.rotation import RotatedLoadings
 from rmtest.inference.stability import StabilityResult, StabilityTest
 from rmtest.inference.tracy_widom import TracyWidomResult, TracyWidomTest
 from rmtest.inference.wigner import WignerResult, WignerTest
@@ -19,6 +20,7 @@ __all__ = [
     "IndependenceTest",
     "MarchenkoPasturResult",
     "MarchenkoPasturTest",
+    "RotatedLoadings",
     "SphericityResult",
     "SphericityTest",
     "SpikeResult",

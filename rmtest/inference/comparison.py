@@ -13,7 +13,7 @@ from rmtest.inference.base import require_whole
 from rmtest.inference.calibration import Resampling
 from rmtest.inference.spikes.components import principal_components
 from rmtest.inference.spikes.counters import Counter, spectral_counter
-from rmtest.inference.spikes.counting import SpikeTest
+from rmtest.inference.spikes.counting import SpikeTest, is_counts
 from rmtest.inference.spikes.result import SpikeResult
 from rmtest.spectrum import Spectrum
 from rmtest.spectrum.spectrum import as_spectrum
@@ -120,7 +120,10 @@ def compare_counts(
     """
     check_count(max_count, "max_count")
     spectrum = as_spectrum(data, missing, exog, groups)
-    own = SpikeTest(spectrum, rng=rng, progress=progress, **options).fit()
+    known = {"exog": exog, "groups": groups} if is_counts(data, options.get("family")) else {}
+    own = SpikeTest(
+        data if known else spectrum, rng=rng, progress=progress, **known, **options
+    ).fit()
     return beside_criteria(own, spectrum, max_count, Resampling(rng=rng, progress=progress))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from rmtest.inference.base import GAUSSIAN_ROWS, NO_ROWS, DataTest, require_whole
@@ -14,7 +15,8 @@ from rmtest.inference.determinant import determinant_calibrated, log_determinant
 from rmtest.inference.noise import Assumptions, NoiseModel, Treatment
 from rmtest.inference.result import OWN, ChiSquareResult, calibrated_fields, spectrum_fields
 from rmtest.spectrum import Spectrum
-from rmtest.tools.linalg import sum_squares
+from rmtest.tools.linalg import squared, sum_squares
+from rmtest.tools.matrix import read_only
 
 _REFERENCES = {
     "robust": OWN,
@@ -32,11 +34,21 @@ class IndependenceResult(ChiSquareResult):
     ----------
     treatment : Treatment or None
         What the robust method found and did.
+    kmo : float or None
+        For "bartlett": the Kaiser-Meyer-Olkin measure of sampling adequacy, which is the share of
+        the squared correlations in their sum with the squared partial correlations.
+    kmo_by_variable : ndarray or Series or None
+        The same for each variable.
     """
 
     title: ClassVar[str] = "Independence test"
 
     treatment: Treatment | None = None
+    kmo: float | None = None
+    kmo_by_variable: Any = None
+
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | ({} if self.kmo is None else {"KMO": f"{self.kmo:.3f}"})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -144,7 +156,25 @@ def _bartlett(spectrum: Spectrum) -> tuple[Calibrated, dict[str, Any]]:
         # R's figure comes from pairwise correlations, which are noisier than n rows would give.
         pairwise = -log_determinant(np.linalg.eigvalsh(spectrum.correlation(pairwise=True)))
         loss = pairwise if np.isfinite(pairwise) else np.nan
-    return outcome.on_scale(lambda x: factor * x), _chi_square(factor * loss, spectrum)
+    return outcome.on_scale(lambda x: factor * x), _chi_square(factor * loss, spectrum) | _kmo(
+        spectrum
+    )
+
+
+def _kmo(spectrum: Spectrum) -> dict[str, Any]:
+    if not spectrum.has_matrix:
+        return {}
+    correlation = spectrum.correlation(pairwise=True)
+    precision = np.linalg.pinv(correlation, hermitian=True)
+    own = np.abs(precision.diagonal())
+    whole, partial = (
+        x.sum(axis=0) - 1 for x in (squared(correlation), squared(precision) / np.outer(own, own))
+    )
+    total = np.maximum(whole + partial, 1e-300)
+    each = read_only(whole / total)
+    if not isinstance(spectrum.columns, pd.RangeIndex):
+        each = pd.Series(each, spectrum.columns, name="kmo")
+    return {"kmo": float(whole.sum() / total.sum()), "kmo_by_variable": each}
 
 
 def _chi_square(chi2: float, spectrum: Spectrum) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rmtest.io.layout import Layout, find_layout, find_text_layout
 from rmtest.io.lazy import is_lazy, read_lazy
 from rmtest.io.marks import find_decimal
 from rmtest.io.matching import look_up
+from rmtest.io.matrices import is_sparse_file, read_sparse
 from rmtest.io.names import Selection
 from rmtest.io.options import Shaping, as_list, check_decimal, check_header, check_separator
 from rmtest.io.prices import ORDERS
@@ -31,7 +32,8 @@ class Table:
     ----------
     data : DataFrame or LabelledMatrix
         Floats, with a row an observation and NaN for a missing cell. For Zarr, a folder of
-        Parquet files or PLINK .bed, a `LabelledMatrix` whose `values` is a Dask array.
+        Parquet files or PLINK .bed, a `LabelledMatrix` whose `values` is a Dask array. For counts
+        in a .mtx or .h5ad file, one whose `values` is a sparse array.
     notes : tuple of str
         Sentences on what was read and what was set aside.
     exog : DataFrame or None
@@ -73,7 +75,8 @@ def read_table(
     ----------
     source : path, "-" or binary file object
         Delimited text, Excel, Parquet or NumPy, compressed or not; "-" is standard input.
-        Zarr, a folder of Parquet files and PLINK .bed are read lazily.
+        Zarr, a folder of Parquet files and PLINK .bed are read lazily. Matrix Market (.mtx) and
+        AnnData (.h5ad) files are read by their names.
     columns, exclude : str, int or list of them, optional
         Variables to keep, and to leave out: names, numbers counting from 1, ranges such as
         ``"A1:O5"``, or patterns such as ``"item*"``.
@@ -91,8 +94,8 @@ def read_table(
     order : {"oldest-first", "newest-first"}, optional
         The order of the file's rows, where no dates give it.
     sheet : str or int, optional
-        A workbook's sheet, an archive's member or a Zarr group's array, by name or by number
-        counting from 1. Needed if there are several.
+        A workbook's sheet, an archive's member, a Zarr group's array or an AnnData's layer, by
+        name or by number counting from 1. Needed if there are several, except for layers.
     separator : str, optional
         A character, or "tab", "comma", "semicolon", "bar" or "space".
     decimal : {".", ","}, optional
@@ -148,6 +151,10 @@ def read_table(
             data, origin, kind = read_lazy(path, sheet, own, notes)
             nrows, ncolumns = data.values.shape
             opening = f"Opened {name} ({kind}), to be read in chunks"
+        elif path is not None and is_sparse_file(path):
+            data, origin, kind = read_sparse(path, sheet, own, notes)
+            nrows, ncolumns = len(origin.positions), len(data.columns)
+            opening = f"Read {name} ({kind})"
         else:
             grid, kind = _read_grid(
                 open_source(source, sheet, separator, encoding), header_line, decimal, notes

@@ -14,8 +14,8 @@ import pandas as pd
 from rmtest.inference import HypothesisResult, SpikeResult
 
 # Scores are as long as the data, the null distribution's quantiles serve only its plot, and a
-# comparison's spike test has a record of its own.
-_LEFT_OUT = ("scores", "null_quantiles", "spike_test")
+# comparison's spike test and a count's columns are recorded under other names.
+_LEFT_OUT = ("scores", "null_quantiles", "spike_test", "columns")
 
 
 def to_dict(result: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rmtest.inference import (
     SpikeTest,
     TracyWidomTest,
 )
+from rmtest.inference.spikes.counting import is_counts
 from rmtest.io import Table
 from rmtest.reporting.document import Report
 from rmtest.spectrum import Spectrum
@@ -27,6 +28,7 @@ FALSE_BY_LINKAGE = {
     "marchenko_pastur": "linkage widens the spectrum with or without population structure",
     "audit": "the methods that it compares would count linkage as structure",
 }
+_DEPTH = "it would count the rows' depth as structure"
 _WHOLE_SPECTRUM = ("independence", "sphericity", "marchenko_pastur")
 
 
@@ -34,6 +36,7 @@ def report(
     data: Any,
     *,
     title: str = "Random-matrix report",
+    family: str | None = None,
     alpha: float = 0.05,
     max_spikes: int | None = None,
     linked_markers: bool | None = None,
@@ -59,7 +62,7 @@ def report(
     title : str
     exog, groups : array_like or column names, optional
         As for `rmtest.SpikeTest`. Every section takes account of them.
-    alpha, max_spikes, linked_markers, missing, ordered, n_resamples, rng, n_jobs, progress
+    family, alpha, max_spikes, linked_markers, missing, ordered, n_resamples, rng, n_jobs, progress
         As for `rmtest.SpikeTest`.
 
     Returns
@@ -80,7 +83,6 @@ def report(
         exog = data.exog if exog is None else exog
         groups = data.groups if groups is None else groups
         data, notes = data.data, data.notes
-    spectrum = as_spectrum(data, missing, exog, groups)
     shared: dict[str, Any] = {
         "ordered": ordered,
         "n_resamples": n_resamples,
@@ -89,7 +91,13 @@ def report(
         "progress": progress,
     }
     search: dict[str, Any] = shared | {"linked_markers": linked_markers}
-    spikes = SpikeTest(spectrum, alpha=alpha, max_spikes=max_spikes, **search).fit()
+    counting: dict[str, Any] = search | {"family": family, "alpha": alpha, "max_spikes": max_spikes}
+    if is_counts(data, family):
+        spikes = SpikeTest(data, exog=exog, groups=groups, **counting).fit()
+        skipped = dict.fromkeys(["tracy_widom", *FALSE_BY_LINKAGE], _DEPTH)
+        return Report(title=title, results={"spikes": spikes}, skipped=skipped, notes=notes)
+    spectrum = as_spectrum(data, missing, exog, groups)
+    spikes = SpikeTest(spectrum, **counting).fit()
     sections: dict[str, Callable[[], Any]] = {
         "tracy_widom": TracyWidomTest(spectrum, **search).fit,
         "independence": IndependenceTest(spectrum, **shared).fit,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage, special
@@ -14,7 +14,6 @@ from rmtest.simulate.composed import TRAITS, composed_null, missing_cells, winso
 from rmtest.simulate.nulls import Generator, Shape, autoregress
 from rmtest.tools.checks import Seed, check_choice, check_count, check_flag
 
-_PLAIN = {name: values[0] for name, values in TRAITS.items()}
 _MOST_FACTORS = 8
 # Gives independent columns of variance about 1.
 Shocks = Callable[[Shape], np.ndarray]
@@ -81,7 +80,7 @@ def factor_model(
         if not messy:
             return generator.normal(size=shape)
         columns = generator.choice(["gaussian", "t", "cauchy", "lognormal", "mixture"])
-        fixed = {name: _PLAIN[name] for name in ("units", "missing", "design", "factors")}
+        fixed: dict[str, Any] = {x: TRAITS[x][0] for x in ("units", "missing", "design", "factors")}
         noise = composed_null(rng=generator, shape=shape, columns=str(columns), **fixed).data
         noise = noise - np.median(noise, axis=0)
         return noise / winsorised_deviation(noise).mean()
@@ -141,8 +140,8 @@ def _local(rng: Generator, count: int, shocks: Shocks) -> _Drawn:
     noise = shocks(shape)
     if design == "pairs":
         twins = rng.permutation(shape[1])[: 2 * _between(rng, 2, shape[1] // 3)].reshape(2, -1)
-        r = rng.uniform(0.8, 0.98, twins.shape[1])
-        noise[:, twins[1]] = r * noise[:, twins[0]] + np.sqrt(1 - r**2) * noise[:, twins[1]]
+        alike = rng.uniform(0.8, 0.98, twins.shape[1])
+        noise[:, twins[1]] = alike * noise[:, twins[0]] + np.sqrt(1 - alike**2) * noise[:, twins[1]]
         peak = 2.0
     elif design == "smooth":
         r = rng.uniform(0.2, 0.7)

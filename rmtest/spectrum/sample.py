@@ -260,7 +260,7 @@ def _as_table(data: Any, name: str) -> LabelledMatrix:
     shape = getattr(data, "shape", ())
     if len(shape) == 2 and all(isinstance(side, int) for side in shape):
         require_square_fits(min(shape))
-    if is_dask(data) or isinstance(data, LabelledMatrix):
+    if is_dask(data.values if isinstance(data, LabelledMatrix) else data):
         table = as_lazy_matrix(data, name)
         require_square_fits(min(table.values.shape))
         if table.values.size > _LOADED_CELLS and is_dask(table.values):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,8 @@ _SYMMETRY_TOLERANCE = 1e-5
 class LabelledMatrix:
     """A read-only float64 or complex128 matrix with its labels. NaN marks a missing cell.
 
-    `values` may be a view of the caller's array, or a Dask array of any numeric type. `labelled`
-    says whether the labels came from the caller; otherwise they count from 0.
+    `values` may be a view of the caller's array, a Dask array of any numeric type, or sparse
+    counts. `labelled` says whether the labels came from the caller; otherwise they count from 0.
     """
 
     values: Any
@@ -46,8 +46,23 @@ def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
-def as_numbers(data: Any, name: str = "data", min_columns: int = 2) -> LabelledMatrix:
-    """Check that `data` is a table of numbers, finite or not, with at least two rows."""
+def as_labelled(data: Any, layer: str | None = None) -> LabelledMatrix | None:
+    """`data` if it is a LabelledMatrix, or an AnnData's `X` or `layer` as one; otherwise None."""
+    if hasattr(data, "obs_names") and hasattr(data, "var_names"):
+        data = data.to_memory() if data.isbacked else data
+        values = data.X if layer is None else data.layers[layer]
+        if values is None:
+            raise ValueError("this AnnData has no X: pass one of its layers")
+        return LabelledMatrix(values, data.obs_names, data.var_names, True)
+    return data if isinstance(data, LabelledMatrix) else None
+
+
+def as_numbers(
+    data: Any, name: str = "data", min_columns: int = 2, min_rows: int = 2
+) -> LabelledMatrix:
+    """Check that `data` is a table of numbers, finite or not."""
+    if (table := as_labelled(data)) is not None:
+        return replace(table, values=as_numbers(table.values, name, min_columns, min_rows).values)
     if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
         raise TypeError(f"{name} must be a table of numbers, not a path: read it with rmtest.io")
     if isinstance(data, pd.Series):
@@ -55,9 +70,9 @@ def as_numbers(data: Any, name: str = "data", min_columns: int = 2) -> LabelledM
     labelled = isinstance(data, pd.DataFrame)
     frame = data if labelled else pd.DataFrame(_as_2d(data, name, min_columns), copy=False)
     nrows, ncolumns = frame.shape
-    if nrows < 2 or ncolumns < min_columns:
+    if nrows < min_rows or ncolumns < min_columns:
         raise ValueError(
-            f"{name} has {nrows} row(s) and {ncolumns} column(s); at least 2 rows "
+            f"{name} has {nrows} row(s) and {ncolumns} column(s); at least {min_rows} rows "
             f"(observations) and {min_columns} column(s) (variables) are needed"
         )
     values = _numeric_values(frame, name).view()
@@ -66,10 +81,15 @@ def as_numbers(data: Any, name: str = "data", min_columns: int = 2) -> LabelledM
 
 
 def as_matrix(
-    data: Any, name: str = "data", *, allow_nan: bool = False, min_columns: int = 2
+    data: Any,
+    name: str = "data",
+    *,
+    allow_nan: bool = False,
+    min_columns: int = 2,
+    min_rows: int = 2,
 ) -> LabelledMatrix:
-    """Check that `data` is a table of finite numbers with at least two rows."""
-    table = as_numbers(data, name, min_columns)
+    """Check that `data` is a table of finite numbers."""
+    table = as_numbers(data, name, min_columns, min_rows)
     values = table.values
     with np.errstate(over="ignore", invalid="ignore"):
         # One sum clears the common case; it can overflow, so the cells decide.

@@ -10,6 +10,7 @@ from rmtest.distributions import population_eigenvalue
 from rmtest.inference.gaussian import effective_nobs
 from rmtest.inference.noise import Treatment
 from rmtest.spectrum import Spectrum, products
+from rmtest.spectrum.sample import Sample
 from rmtest.tools.linalg import adjoint, squared, top_eigenpairs
 
 
@@ -32,11 +33,20 @@ class Strength(NamedTuple):
     noise_share: np.ndarray
 
 
+class Projection(NamedTuple):
+    """Scores are ``(rows - centre) / scale @ weights``, and `patterns` take them back."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    weights: np.ndarray
+    patterns: np.ndarray
+
+
 class Found(NamedTuple):
     """The components that were counted, and the variables' `variances` in the same rows.
 
     `strength` and `overlap` are those of the major components alone. `noise_share` is what all of
-    them leave of each variable's variance.
+    them leave of each variable's variance. The loadings come from `rows`.
     """
 
     components: Components
@@ -48,6 +58,8 @@ class Found(NamedTuple):
     matches_pca: bool = True
     n_outlying: int = 0
     treatment: Treatment | None = None
+    projection: Projection | None = None
+    rows: Sample | None = None
 
 
 Z_95 = 1.959964
@@ -106,13 +118,22 @@ def overlaps(spectrum: Spectrum, values: np.ndarray, count: int) -> np.ndarray:
     return np.minimum(slope * population / values[:count], 1)
 
 
+def strength_from_errors(spectrum: Spectrum, values: np.ndarray, errors: np.ndarray) -> Strength:
+    """Debias the leading `values`, which have these standard `errors`, against the rest."""
+    estimate, slope = debias(spectrum, values, len(errors))
+    margin = np.exp(Z_95 * errors / estimate / np.sqrt(np.maximum(slope, LEAST_SLOPE)))
+    return Strength(estimate, estimate / margin, estimate * margin, np.empty(0))
+
+
 def ordinary_components(spectrum: Spectrum, count: int, n_major: int, standardize: bool) -> Found:
     """The components of the methods that test ordinary PCA's own matrix."""
     (values, vectors), sample = principal_components(spectrum, count, standardize), spectrum.sample
-    scores = None
+    scores = projection = None
     if sample is not None and vectors is not None:
         weights = vectors if standardize else vectors * sample.sd[:, None]
         scores = products.times_columns(sample, weights) if count else np.empty((sample.nobs, 0))
+        scale = sample.sd if standardize else np.ones(sample.nvars)
+        projection = Projection(sample.mean, scale, vectors, vectors)
 
     def strength(leading: int) -> Strength:
         components = Components(values, None if vectors is None else vectors[:, :leading])
@@ -125,6 +146,8 @@ def ordinary_components(spectrum: Spectrum, count: int, n_major: int, standardiz
         variances=spectrum.variances if spectrum.has_matrix else None,
         noise_share=strength(count).noise_share,
         overlap=overlaps(spectrum, values, n_major),
+        projection=projection,
+        rows=sample,
     )
 
 

@@ -129,7 +129,7 @@ def _without_rows(spectrum: Spectrum) -> str:
         return "gaussian" if spectrum.has_matrix else "patterson"
     if len(spectrum.eigenvalues) >= _LEAST_LISTED:
         return "gaps"
-    if spectrum.is_correlation and spectrum.dof is not None:
+    if spectrum.is_correlation:
         return "gaussian"
     raise ValueError(
         f"fewer than {_LEAST_LISTED} eigenvalues cannot show the spacing of the noise: list 20 or "

@@ -3,35 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
-from rmtest.inference.base import EQUAL_VARIANCES, DataTest, component_model
-from rmtest.inference.result import OWN, calibrated_fields, spectrum_fields
-from rmtest.inference.spikes.components import Found, ordinary_components, principal_components
+from rmtest.inference.base import DataTest, component_model, require_rows
+from rmtest.inference.spikes import families
+from rmtest.inference.spikes.assembly import Count, count_result, sample_result
+from rmtest.inference.spikes.components import Found, ordinary_components
+from rmtest.inference.spikes.count_noise import CountSteps
 from rmtest.inference.spikes.counters import MOST_SPIKES, Counter, robust_counter, spectral_counter
-from rmtest.inference.spikes.gaps import gap_pvalues
 from rmtest.inference.spikes.result import SpikeResult
-from rmtest.inference.spikes.table import count_table, narrow_notes, pca_notes
+from rmtest.inference.spikes.table import pca_notes
 from rmtest.inference.spikes.tested import (
     correlated_noise_strength,
     tested_components,
     without_outlying,
 )
 from rmtest.spectrum import Spectrum
-from rmtest.tools.checks import check_between, check_count
-from rmtest.tools.matrix import read_only
-
-_REFERENCES = {
-    "robust": OWN,
-    "gaps": OWN,
-    "gaussian": "Johnstone 2001",
-    "parallel": "Horn 1965; Buja and Eyuboglu 1992",
-    "onatski": "Onatski 2009",
-    "patterson": "Patterson, Price and Reich 2006",
-}
+from rmtest.spectrum.counts import as_counts, holds_counts
+from rmtest.spectrum.items import require_items
+from rmtest.tools.checks import check_between, check_choice, check_count
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,7 +37,7 @@ class SpikeTest(DataTest):
 
     Parameters
     ----------
-    data : array_like, DataFrame, Dask array, Spectrum or fitted model
+    data : array_like, DataFrame, Dask array, sparse matrix, AnnData, Spectrum or fitted model
         Rows are observations.
     method : str
         "robust" fits a noise variance for each variable, and allows heavy tails, common
@@ -53,6 +45,12 @@ class SpikeTest(DataTest):
         tests. "parallel" is parallel analysis, "onatski" is Onatski's ratio test, and "patterson"
         is EIGENSOFT's `twstats`. Without rows, "robust" gives way to the safest method that the
         input allows.
+    family : {"continuous", "ordinal", "counts"}, optional
+        For "robust". "ordinal" keeps the components of the items' polychoric correlations. It is
+        the default for independent rows of items with at most 7 levels, unless there is `exog`, or
+        the columns are linked markers or outnumber the rows. "counts" allows for unequal depth and
+        overdispersion, and keeps sparse input sparse. It is the default for an AnnData, a .mtx or
+        a .h5ad file that holds counts.
     alpha : float
         The level of each step.
     max_spikes : int, optional
@@ -86,6 +84,7 @@ class SpikeTest(DataTest):
 
     methods: ClassVar[tuple[str, ...]] = ("robust", "gaussian", "parallel", "onatski", "patterson")
 
+    family: str | None = None
     alpha: float = 0.05
     max_spikes: int | None = None
     standardize: bool | None = None
@@ -103,64 +102,71 @@ class SpikeTest(DataTest):
         self._check_variance_options(self.standardize, self.sigma2)
         self._only_for("effective_nobs", "patterson")
         self._only_for("linked_markers", "robust")
+        self._only_for("family", "robust")
+        if self.family is not None:
+            check_choice(self.family, "family", families.FAMILIES)
 
     def fit(self) -> SpikeResult:
         """Count the components."""
+        if self.method == "robust" and is_counts(self.data, self.family):
+            return self._fit_counts()
         spectrum = self._spectrum()
+        levels = None
+        if self.family == "ordinal":
+            levels = require_items(require_rows(spectrum, "robust"))
         counter = self._counter(spectrum)
         testable = _testable(spectrum, counter)
-        outcomes = counter.walk(
-            min(counter.limit, self.max_spikes or MOST_SPIKES, testable), self.alpha
-        )
-        count = sum(outcome.pvalue <= self.alpha for outcome in outcomes)
-        at_limit = count == len(outcomes) and (count < testable or spectrum.is_cut_short)
-        exhausted = count == counter.limit and counter.method != "onatski"
-        stopped_early = at_limit and (spectrum.is_cut_short or not exhausted)
-        gaps = gap_pvalues(counter.view, outcomes, self.alpha, stopped_early)
-        n_major = int((gaps.pvalues <= self.alpha).sum())
-
-        notes = list(counter.notes)
+        count = Count.walk(counter, self.alpha, self.max_spikes, testable, spectrum.is_cut_short)
         if counter.model is None:
-            found = ordinary_components(spectrum, count, n_major, counter.standardize)
-        else:
-            found = tested_components(spectrum, counter.model, count, n_major, gaps.view.values)
-            # Asking for the next step, and not for the count, keeps max_spikes out of it.
-            if n_major < counter.limit and counter.step(n_major).pvalue <= self.alpha:
-                found = correlated_noise_strength(spectrum, counter.model, found, n_major)
-            assert found.treatment is not None
-            notes += pca_notes(found) + self._if_only_sorted(spectrum, found.treatment)
-        notes += narrow_notes(found, spectrum.columns, spectrum.sample and spectrum.sample.rows)
-        notes += [_limit_note(exhausted, spectrum)] if at_limit else []
-        null = "there are at most k common components, for k = 0, 1, ..."
-        if EQUAL_VARIANCES in notes or counter.method == "patterson":
-            null = "all but k eigenvalues are equal, for k = 0, 1, ..."
-        values = principal_components(spectrum, 0, counter.standardize).values
-        unit = 1.0 if counter.standardize else spectrum.noise_variance
-        debiased = found.strength.estimate
-        explained = debiased.sum() + found.components.values[len(debiased) :].sum()
-        return SpikeResult(
-            method=counter.method,
-            reference=_REFERENCES[counter.method],
-            null_hypothesis=null,
-            alternative="more than k",
-            n_spikes=count,
-            n_major=n_major,
-            at_limit=at_limit,
-            table=count_table(outcomes, gaps.pvalues, values, spectrum.nvars, found, unit),
-            eigenvalues=read_only(values * unit),
-            tested_eigenvalues=read_only(gaps.view.values * unit),
-            bulk_edge=gaps.edge * unit,
-            matches_pca=found.matches_pca,
-            null_laws=tuple(outcome.source for outcome in outcomes),
-            noise_level=unit * (spectrum.nvars - explained) / (spectrum.nvars - count),
-            dof=spectrum.dof,
-            matrix="correlation" if counter.standardize else "covariance",
-            alpha=self.alpha,
-            treatment=found.treatment,
-            **_by_variable_and_row(spectrum, found, unit),
-            **calibrated_fields(outcomes[0]),
-            **spectrum_fields(spectrum, notes, found.treatment),
-        )
+            count = count.with_gaps(counter.view)
+            found = ordinary_components(
+                spectrum, count.n_spikes, count.n_major, counter.standardize
+            )
+            return sample_result(spectrum, count, found, [])
+
+        sample, treatment = counter.model.sample, counter.model.step(count.n_spikes).treatment
+        if self.family is None:
+            levels = families.rating_levels(counter.model, treatment)
+        if levels is not None:
+            latent = families.Latent.of(sample, levels)
+            count = count.with_gaps(lambda _: latent.view(sample))
+            found = latent.components(spectrum, count.n_spikes, count.n_major, treatment)
+            return sample_result(spectrum, count, found, [], levels)
+
+        count = count.with_gaps(counter.view)
+        found = self._tested(spectrum, count)
+        notes = pca_notes(found) + self._if_only_sorted(spectrum, treatment)
+        if not treatment.linked_markers:
+            notes += families.depth_notes(sample, np.asarray(found.scores))
+        return sample_result(spectrum, count, found, notes)
+
+    def _tested(self, spectrum: Spectrum, count: Count) -> Found:
+        counter, n_major = count.counter, count.n_major
+        assert counter.model is not None
+        tested = count.gaps.view.values
+        found = tested_components(spectrum, counter.model, count.n_spikes, n_major, tested)
+        # Asking the next step, and not the count, keeps max_spikes out of the intervals.
+        if n_major < counter.limit and counter.step(n_major).pvalue <= self.alpha:
+            return correlated_noise_strength(spectrum, counter.model, found, n_major)
+        return found
+
+    def _fit_counts(self) -> SpikeResult:
+        if self.groups is not None or self.linked_markers:
+            raise ValueError(
+                "counts are taken as independent rows and unlinked columns: pass batches as exog, "
+                'or use family="continuous"'
+            )
+        data = self.data
+        if isinstance(data, Spectrum):
+            data = require_rows(data, "robust").table()
+        counts, most = as_counts(data, self.exog), self.max_spikes or MOST_SPIKES
+        steps = CountSteps(counts, most, self._resampling())
+        view, nvars = steps.view(), len(counts.columns)
+        spectrum = Spectrum.from_eigenvalues(view.values, nvars, steps.nrows + 1, trace=nvars)
+        counter = Counter("robust", True, steps, view.short // 2, lambda _: view)
+        count = Count.walk(counter, self.alpha, most, len(view.values)).with_gaps(counter.view)
+        found = families.count_components(spectrum, steps, count.n_spikes, count.n_major)
+        return count_result(spectrum, count, found, counts)
 
     def _counter(self, spectrum: Spectrum) -> Counter:
         if self.method == "robust" and spectrum.sample is not None:
@@ -177,34 +183,14 @@ class SpikeTest(DataTest):
         )
 
 
+def is_counts(data: object, family: str | None) -> bool:
+    """Whether the default takes `data` as counts."""
+    return family == "counts" or (family is None and holds_counts(data))
+
+
 def _testable(spectrum: Spectrum, counter: Counter) -> int:
     """How many components come before an exact fit, which leaves nothing to test."""
     usual = without_outlying(spectrum, counter.model, 0)[0] if counter.model else spectrum
     values = usual.scaled_eigenvalues(counter.standardize)
     unexplained = spectrum.nvars - np.r_[0, np.cumsum(values)[:-1]]
     return int((np.minimum(unexplained, values * spectrum.nvars) > 1e-9).sum())
-
-
-def _limit_note(exhausted: bool, spectrum: Spectrum) -> str:
-    if spectrum.is_cut_short and exhausted:
-        return "Every eigenvalue that the list can test is significant: give more of them."
-    if exhausted:
-        return "The data has too few variables or rows to test for a further component."
-    return "The count stopped at max_spikes: raise it to look for more."
-
-
-def _by_variable_and_row(spectrum: Spectrum, found: Found, unit: float) -> dict[str, Any]:
-    (values, vectors), sample, scores = found.components, spectrum.sample, found.scores
-    if vectors is None:
-        noise = read_only(found.noise_share * spectrum.noise_variance)
-        return {"noise_variance": noise, "loadings": None, "scores": None}
-    loadings, noise = vectors * np.sqrt(values * unit), found.noise_share * found.variances
-    if not (sample.labelled if sample else not isinstance(spectrum.columns, pd.RangeIndex)):
-        kept = None if scores is None else read_only(scores)
-        return {"noise_variance": read_only(noise), "loadings": read_only(loadings), "scores": kept}
-    names = [f"PC{number + 1}" for number in range(len(values))]
-    return {
-        "noise_variance": pd.Series(noise, spectrum.columns, name="noise_variance"),
-        "loadings": pd.DataFrame(loadings, spectrum.columns, names),
-        "scores": None if sample is None else pd.DataFrame(scores, sample.rows, names),
-    }

@@ -12,6 +12,10 @@ import pandas as pd
 from rmtest.inference.calibration import SMALLEST_PVALUE
 from rmtest.inference.noise import Treatment
 from rmtest.inference.result import HypothesisResult
+from rmtest.inference.spikes.jackknife import Jackknife
+from rmtest.inference.spikes.rotation import ROTATIONS, RotatedLoadings, names, rotation
+from rmtest.inference.spikes.scoring import Scoring
+from rmtest.tools.checks import check_choice, check_count
 from rmtest.tools.formatting import format_number, format_pvalue
 
 # The summary shows this many components after the major ones.
@@ -65,6 +69,12 @@ class SpikeResult(HypothesisResult):
     matrix : str
         "correlation" or "covariance".
     alpha : float
+    columns : pandas.Index
+        The labels of the variables used, or their positions in an array.
+    family : str
+        "continuous", "ordinal" or "counts". For "ordinal", `loadings` and `variance` are those of
+        the polychoric correlations. For "counts", everything is of the biwhitened table, and only
+        the leading eigenvalues are listed.
     treatment : Treatment or None
         What the robust method found and did at the last step.
     """
@@ -88,6 +98,14 @@ class SpikeResult(HypothesisResult):
     matrix: str
     alpha: float
     treatment: Treatment | None
+    family: str
+    columns: pd.Index
+    _scoring: Scoring | None = None
+    _jackknife: Jackknife | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A result that is saved or shared must not carry the data with it.
+        return vars(self) | {"_jackknife": None}
 
     def __repr__(self) -> str:
         return (
@@ -97,6 +115,154 @@ class SpikeResult(HypothesisResult):
     def to_frame(self) -> pd.DataFrame:
         """A copy of `table`."""
         return self.table.copy()
+
+    def transform(self, new_rows: Any) -> Any:
+        """The scores of rows, on the scale of `scores`.
+
+        Projected as they are, new rows would have smaller scores than the rows that chose the
+        directions, by much when the variables are many. They are scaled up to undo that. A row
+        that was in the fit gets its fitted scores. A missing value is predicted from the rest of
+        its row.
+
+        Parameters
+        ----------
+        new_rows : array_like, DataFrame, sparse matrix or AnnData
+            Columns are matched by label, or else by position.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            A column for each of the `n_spikes` components.
+
+        References
+        ----------
+        Lee, Zou and Wright (2010), Convergence and prediction of principal component scores in
+        high-dimensional settings, Ann. Statist. 38.
+
+        Examples
+        --------
+        >>> from rmtest import SpikeTest, simulate
+        >>> data = simulate.spiked(120, 600, [15], rng=0)
+        >>> result = SpikeTest(data[:60]).fit()
+        >>> bool(0.7 < result.transform(data[60:]).std() / result.scores.std() < 1.3)
+        True
+        """
+        scores, rows = self._scored("transform").new_scores(new_rows, np.asarray(self.scores))
+        labels = [f"PC{number + 1}" for number in range(self.n_spikes)]
+        return scores if rows is None else pd.DataFrame(scores, rows, labels)
+
+    def denoised(self) -> Any:
+        """The data as the components to keep give it, in its own units.
+
+        Each singular value is shrunk to minimise the squared error. Missing cells are filled. The
+        table has the rows and the variables that were used; with `exog`, it holds their residuals.
+
+        References
+        ----------
+        Gavish and Donoho (2017), Optimal shrinkage of singular values, IEEE Trans. Inf. Theory 63.
+
+        Examples
+        --------
+        >>> from rmtest import SpikeTest, simulate
+        >>> SpikeTest(simulate.spiked(200, 20, [9], rng=0)).fit().denoised().shape
+        (200, 20)
+        """
+        values = self._scored("denoised").denoised(np.asarray(self.scores))
+        if isinstance(self.scores, pd.DataFrame):
+            return pd.DataFrame(values, self.scores.index, self.loadings.index)
+        return values
+
+    def rotate(
+        self,
+        method: str = "varimax",
+        *,
+        n_components: int | None = None,
+        standard_errors: bool = False,
+    ) -> RotatedLoadings:
+        """Rotate the loadings of the components to keep.
+
+        Parameters
+        ----------
+        method : {"varimax", "oblimin", "promax"}
+            The last two let the components correlate.
+        n_components : int, optional
+            By default `n_major`; at most `n_spikes`.
+        standard_errors : bool
+            Add them, as `loadings_se` does.
+
+        Examples
+        --------
+        >>> from rmtest import SpikeTest, simulate
+        >>> SpikeTest(simulate.spiked(200, 20, [9, 5], rng=0)).fit().rotate().loadings.shape
+        (20, 2)
+        """
+        check_choice(method, "method", ROTATIONS)
+        loadings = self._leading(n_components, "rotate")
+        turn, errors, scores = rotation(loadings, method), None, None
+        pattern, labels = loadings @ turn, names(len(turn))
+        if standard_errors:
+            errors = self._jackknifed().standard_errors(pattern, lambda x: x @ rotation(x, method))
+        if self.scores is not None:
+            leading = np.asarray(self.scores)[:, : len(turn)]
+            scores = leading / leading.std(axis=0, ddof=1) @ np.linalg.inv(turn).T
+        correlations, communalities = np.linalg.inv(turn.T @ turn), (loadings**2).sum(axis=1)
+        if labelled := isinstance(self.loadings, pd.DataFrame):
+            communalities = pd.Series(communalities, self.loadings.index, name="communality")
+        return RotatedLoadings(
+            method=method,
+            loadings=_like(pattern, self.loadings, labels),
+            correlations=pd.DataFrame(correlations, labels, labels) if labelled else correlations,
+            communalities=communalities,
+            scores=_like(scores, self.scores, labels),
+            standard_errors=_like(errors, self.loadings, labels),
+            matrix=self._matrix_name,
+        )
+
+    def loadings_se(self, n_components: int | None = None) -> Any:
+        """Standard errors of the loadings of the components to keep, or of `n_components`.
+
+        They come from leaving out each of 40 groups of rows: declared groups, or stretches if the
+        rows are serially dependent. The manual gives their measured coverage.
+
+        Examples
+        --------
+        >>> from rmtest import SpikeTest, simulate
+        >>> errors = SpikeTest(simulate.spiked(400, 20, [9], rng=0)).fit().loadings_se()
+        >>> round(float(errors.mean()), 2)
+        0.05
+        """
+        loadings = self._leading(n_components, "loadings_se")
+        labels = [f"PC{number + 1}" for number in range(loadings.shape[1])]
+        return _like(self._jackknifed().standard_errors(loadings), self.loadings, labels)
+
+    def _scored(self, purpose: str) -> Scoring:
+        if self._scoring is None:
+            raise ValueError(
+                f"{purpose} needs the rows: test the data, not its matrix or eigenvalues"
+            )
+        return self._scoring
+
+    def _jackknifed(self) -> Jackknife:
+        if self._jackknife is None:
+            raise ValueError(
+                "standard errors need continuous or ordinal rows, which a matrix, counts and a "
+                "saved result do not have: count the components of the data again"
+            )
+        return self._jackknife
+
+    def _leading(self, count: int | None, purpose: str) -> np.ndarray:
+        if self.loadings is None or np.iscomplexobj(self.loadings):
+            raise ValueError(f"{purpose} needs real loadings: test real data, or its matrix")
+        if count is None and not self.n_major:
+            raise ValueError(f"no component stands apart, so {purpose} has none: set n_components")
+        if count is not None and check_count(count, "n_components") > self.n_spikes:
+            raise ValueError(f"n_components is {count}, but {self.n_spikes} can be detected")
+        return np.asarray(self.loadings)[:, : count or self.n_major]
+
+    @property
+    def _matrix_name(self) -> str:
+        special = {"ordinal": "polychoric correlation matrix", "counts": "biwhitened counts"}
+        return special.get(self.family, f"{self.matrix} matrix")
 
     def methods_sentence(self) -> str:
         """Text for a paper: the counts, the hypotheses, and the procedure and whose it is."""
@@ -171,13 +337,16 @@ class SpikeResult(HypothesisResult):
             "Eff. rows": table["effective_rows"].map(_rounded),
         }
         frame = pd.DataFrame(tests).rename_axis("PC").iloc[:shown_rows]
-        frame = frame.loc[:, (frame != "").any()]
+        frame = _filled(frame)
         if self._critical_value is not None:
             del frame["5% value"]
-        if not self.matches_pca and self.n_spikes:
+        if self.family == "ordinal":
+            frame["Eigenvalue"] = self.tested_eigenvalues[: len(frame)]
+            frame["Share"] = (frame["Eigenvalue"] / self.nvars).map("{:.1%}".format)
+        elif not self.matches_pca and self.n_spikes:
             frame = frame.drop(columns="Share").rename(columns={"Eigenvalue": "PCA's"})
             frame.insert(1, "Variance", table["variance"])
-        caption = f"Principal components of the {self.matrix} matrix"
+        caption = f"Principal components of the {self._matrix_name}"
         if len(table) > shown_rows:
             caption += f" (the first {shown_rows} of {len(table)} tested)"
         major = table.dropna(subset="population_eigenvalue").rename_axis("PC")
@@ -189,8 +358,19 @@ class SpikeResult(HypothesisResult):
             ],
             "Overlap": major["overlap"].map("{:.2f}".format),
         }
-        kept = {"The components to keep": pd.DataFrame(strengths)} if len(major) else {}
+        kept = {"The components to keep": _filled(pd.DataFrame(strengths))} if len(major) else {}
         return {caption: frame} | kept
+
+
+def _like(values: np.ndarray | None, model: Any, columns: list[str]) -> Any:
+    """`values` with the row labels of `model`, if it has any."""
+    if values is None or not isinstance(model, pd.DataFrame):
+        return values
+    return pd.DataFrame(values, model.index, columns)
+
+
+def _filled(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.loc[:, (frame != "").any()]
 
 
 def _around(pvalues: list[str], count: int) -> str:

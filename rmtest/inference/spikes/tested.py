@@ -8,16 +8,15 @@ import numpy as np
 
 from rmtest.inference.noise import NoiseModel
 from rmtest.inference.spikes.components import (
-    LEAST_SLOPE,
-    Z_95,
     Components,
     Found,
+    Projection,
     Strength,
-    debias,
     gaussian_strength,
     overlaps,
     principal_components,
     signed,
+    strength_from_errors,
 )
 from rmtest.inference.spikes.strength import robust_strength, standard_error
 from rmtest.spectrum import Spectrum, products
@@ -57,10 +56,8 @@ def correlated_noise_strength(
     usual = without_outlying(spectrum, model, n_major)[0]
     values, vectors = principal_components(usual, n_major, standardize=True)
     assert usual.sample is not None and vectors is not None
-    estimate, slope = debias(usual, values, n_major)
-    error = standard_error(usual.sample, vectors, values[:n_major]) / values[:n_major]
-    margin = np.exp(Z_95 * error / np.sqrt(np.maximum(slope, LEAST_SLOPE)))
-    strength = Strength(estimate, estimate / margin, estimate * margin, none)
+    errors = standard_error(usual.sample, vectors, values[:n_major])
+    strength = strength_from_errors(usual, values, errors)
     return found._replace(strength=strength, overlap=overlaps(usual, values, n_major))
 
 
@@ -75,6 +72,8 @@ def tested_components(
     assert ordinary.vectors is not None
     sample, none = model.sample, np.empty(0)
     step, (usual, kept) = model.step(count), without_outlying(spectrum, model, count)
+    rows = usual.sample
+    assert rows is not None
     found = Found(
         components=Components(none, ordinary.vectors),
         scores=np.empty((sample.nobs, 0)),
@@ -85,12 +84,12 @@ def tested_components(
         matches_pca=bool(ordinary.values[0] < _INFLATED * tested[0]),
         n_outlying=sample.nobs - len(kept),
         treatment=step.treatment,
+        projection=Projection(rows.mean, rows.sd, ordinary.vectors, ordinary.vectors),
+        rows=rows,
     )
     if not count:
         return found
 
-    rows = usual.sample
-    assert rows is not None
     variances, vectors = _principal_axes(usual, _span(rows, model, count))
     shares = sum_squares(adjoint(vectors) @ ordinary.vectors, 0)
     is_real = (shares > _REAL) & (ordinary.values[:count] < _INFLATED * variances)
@@ -105,6 +104,7 @@ def tested_components(
     if rows is not sample and sample.regressors is not None:
         scores[kept] = products.times_columns(rows, vectors)
     strength = _strength(usual, model, Components(variances, vectors), tested)
+    projection = Projection(rows.mean, rows.sd, vectors.copy(), vectors)
     if model.found.computed_columns:
         computed = np.delete(np.arange(rows.nvars), model.columns)
         along = products.times_rows(rows, scores[kept])[computed]
@@ -121,6 +121,7 @@ def tested_components(
         noise_share=strength.noise_share,
         overlap=overlaps(spectrum, ordinary.values if matches else tested, count),
         matches_pca=matches,
+        projection=projection,
     )
 
 

@@ -1,0 +1,130 @@
+"""The steps of a count of components in sparse counts, by sign flips that stay sparse."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from rmtest.inference.calibration import SMALLEST_PVALUE, Calibrated, Resampling, calibrate
+from rmtest.inference.gaussian import on_calibrated_scale
+from rmtest.inference.noise import constants
+from rmtest.inference.shuffles import random_signs
+from rmtest.inference.spikes.gaps import WINDOW, View
+from rmtest.inference.spikes.views import breadth_of
+from rmtest.spectrum.counts import Counts, project
+from rmtest.tools.linalg import sum_squares
+
+_CHUNK = 500_000
+# A draw's largest eigenvalue is needed to well within its own spread.
+_DRAW_TOLERANCE = 1e-3
+
+
+class CountSteps:
+    """The leading singular triplets of the residuals, and a test of each next one."""
+
+    def __init__(self, counts: Counts, most: int, resampling: Resampling) -> None:
+        self.counts, self.resampling = counts, resampling
+        cells, rows, columns = counts.cells, counts.row_basis, counts.column_basis
+        self.nrows, self.ncolumns = len(rows) - rows.shape[1], len(columns) - columns.shape[1]
+        listed = min(most + WINDOW, self.nrows - 1, self.ncolumns - 1)
+        self.squares, self.left, self.right = _leading(cells, rows, columns, listed, 1e-8)
+        # With P and Q the two projections, the fit is P S + (I - P) S Q.
+        means, depths = cells.T @ rows, project(columns, cells, columns[:, :0], rows)
+        self._fitted = np.hstack([rows, depths]), np.hstack([means, columns])
+        self.total = float(cells.data @ cells.data - (means**2).sum() - (depths**2).sum())
+        self._drawn: dict[int, Calibrated] = {}
+
+    def view(self) -> View:
+        """The leading eigenvalues, over the mean of all the columns'."""
+        short, long = sorted((self.nrows, self.ncolumns))
+
+        def breadth(start: int, stop: int) -> float:
+            return breadth_of(self.left[:, start:stop], self.right[:, start:stop])
+
+        return View(self.squares * (len(self.right) / self.total), short, long, 1, breadth)
+
+    def __call__(self, rank: int) -> Calibrated:
+        # Noise that still holds factors has the larger eigenvalues, so its null is a safe one.
+        if earlier := [drawn for drawn in self._drawn if drawn < rank]:
+            last = self._drawn[max(earlier)]
+            statistic = float(last.scale(self.squares[rank]))
+            if statistic > last.isf(np.array([SMALLEST_PVALUE]))[0]:
+                bound = math.log(SMALLEST_PVALUE)
+                return replace(last, statistic=statistic, log_pvalue=bound, is_bound=True)
+        if rank not in self._drawn:
+            self._drawn[rank] = on_calibrated_scale(self._test(rank), 1)
+        return self._drawn[rank]
+
+    def _test(self, rank: int) -> Calibrated:
+        counts, left, right = self.counts, self.left[:, :rank], self.right[:, :rank]
+        rows, columns = np.hstack([counts.row_basis, left]), np.hstack([counts.column_basis, right])
+        noise = _residuals(
+            counts.cells,
+            np.hstack([self._fitted[0], left * np.sqrt(self.squares[:rank])]),
+            np.hstack([self._fitted[1], right]),
+        )
+        # A draw loses the fitted directions again, so it is scaled to what the data has left.
+        kept = (1 - sum_squares(rows, 1)) @ (noise.power(2) @ (1 - sum_squares(columns, 1)))
+        scale = (self.total - self.squares[:rank].sum()) / kept
+
+        def draw(rng: np.random.Generator, size: int) -> np.ndarray:
+            largest = []
+            for _ in range(size):
+                cells = (
+                    noise.data * random_signs(rng, noise.data.shape),
+                    noise.indices,
+                    noise.indptr,
+                )
+                flipped = sparse.csr_array(cells, noise.shape)
+                largest.append(_leading(flipped, rows, columns, 1, _DRAW_TOLERANCE)[0][0])
+            return scale * np.array(largest)
+
+        observed, cells = float(self.squares[rank]), math.prod(noise.shape)
+        outcome = calibrate(observed, draw, "random sign flips", self.resampling, cells)
+        return outcome.with_power_tail(constants.TAIL_INDEX * self.nrows)
+
+
+def _residuals(cells: sparse.csr_array, scores: np.ndarray, loadings: np.ndarray) -> Any:
+    """``cells - scores @ loadings.T``, at the cells that are not zero and a sample of the rest.
+
+    The zeros' residuals are small. Where they are the more numerous, a random share of them is
+    scaled up to keep each cell's expected square.
+    """
+    rng, (n_rows, n_columns) = np.random.default_rng(0), cells.shape
+    share, pieces = min(cells.nnz / max(n_rows * n_columns - cells.nnz, 1), 1), []
+    scores, loadings = scores.astype(np.float32), loadings.astype(np.float32)
+    step = max(_CHUNK // n_columns, 1)
+    for start in range(0, n_rows, step):
+        values = cells[start : start + step].toarray().astype(np.float32)
+        sampled = (rng.random(values.shape, np.float32) < share) * np.float32(share**-0.5)
+        weights = np.where(values > 0, 1, sampled)
+        pieces.append(
+            sparse.csr_array((values - scores[start : start + step] @ loadings.T) * weights)
+        )
+    return sparse.vstack(pieces, format="csr")
+
+
+def _leading(
+    cells: Any, rows: np.ndarray, columns: np.ndarray, count: int, tolerance: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The largest squared singular values of `cells` off two bases, and their vectors."""
+    if cells.shape[0] < cells.shape[1]:
+        squares, right, left = _leading(cells.T, columns, rows, count, tolerance)
+        return squares, left, right
+    side, transposed = cells.shape[1], cells.T
+    rows, columns = rows.astype(cells.dtype), columns.astype(cells.dtype)
+
+    def gram(vector: np.ndarray) -> np.ndarray:
+        along = project(vector.reshape(side, -1), cells, columns, rows)
+        return project(along, transposed, rows[:, :0], columns)
+
+    operator = LinearOperator((side, side), gram, dtype=cells.dtype)
+    start = np.random.default_rng(0).normal(size=side)
+    squares, right = eigsh(operator, count, which="LA", v0=start, tol=tolerance)
+    squares, right = squares[::-1].clip(1e-300), right[:, ::-1]
+    return squares, project(right, cells, columns, rows) / np.sqrt(squares), right
