@@ -47,8 +47,9 @@ class SpikeTest(DataTest):
         input allows.
     family : {"continuous", "ordinal", "counts"}, optional
         For "robust". "ordinal" keeps the components of the items' polychoric correlations. It is
-        the default for independent rows of items with at most 7 levels, unless there is `exog`, or
-        the columns are linked markers or outnumber the rows. "counts" allows for unequal depth and
+        the default for items with at most 7 levels, unless there is `exog` or `groups`, the rows
+        are persistent, or the columns are linked markers or outnumber the rows.
+        "counts" allows for unequal depth and
         overdispersion, and keeps sparse input sparse. It is the default for an AnnData, a .mtx or
         a .h5ad file that holds counts.
     alpha : float
@@ -126,7 +127,7 @@ class SpikeTest(DataTest):
 
         sample, treatment = counter.model.sample, counter.model.step(count.n_spikes).treatment
         if self.family is None:
-            levels = families.rating_levels(counter.model, treatment)
+            levels = families.rating_levels(counter.model)
         if levels is not None:
             latent = families.Latent.of(sample, levels)
             count = count.with_gaps(lambda _: latent.view(sample))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rmtest.inference.noise import NoiseModel, Treatment
+from rmtest.inference.noise import NoiseModel, Treatment, constants
 from rmtest.inference.spikes.components import (
     Components,
     Found,
@@ -101,16 +101,20 @@ class Latent(NamedTuple):
         return strength_from_errors(spectrum, self.values, errors)
 
 
-def rating_levels(model: NoiseModel, treatment: Treatment) -> list[np.ndarray] | None:
+def rating_levels(model: NoiseModel) -> list[np.ndarray] | None:
     """The columns' levels, if they are items whose latent correlations can be trusted."""
-    sample = model.sample
-    independent = not (treatment.serially_dependent or treatment.n_groups)
-    plain = sample.regressors is None and not (
-        treatment.linked_markers or treatment.computed_columns
-    )
-    if independent and plain and sample.nvars <= min(sample.nobs, MOST_ITEMS):
-        return item_levels(sample, _FEW_LEVELS)
-    return None
+    sample, first = model.sample, model.step(0)
+    treatment, serial = first.treatment, first.normalized.found
+    if treatment.n_groups or treatment.linked_markers or treatment.computed_columns:
+        return None
+    if sample.regressors is not None or sample.nvars > min(sample.nobs, MOST_ITEMS):
+        return None
+    # Latent correlations are of the rows as they are, which persistence would correlate.
+    if treatment.stride > 1 or (
+        serial is not None and abs(serial.first_lag) > constants.PERSISTENT
+    ):
+        return None
+    return item_levels(sample, _FEW_LEVELS)
 
 
 def count_components(spectrum: Spectrum, steps: CountSteps, count: int, n_major: int) -> Found:
