@@ -68,3 +68,13 @@ def test_composed_columns_are_uncorrelated(columns):
     traits = plain | {"columns": columns, "variances": "persistent rows", "dependence": "ma"}
     data = simulate.composed_null(rng=0, shape=(40_000, 6), **traits).data
     assert np.abs(np.corrcoef(data.T) - np.eye(6)).max() < 0.05
+
+
+@pytest.mark.parametrize("family", ["strict", "panels", "local", "scales", "clusters"])
+def test_factor_models_have_the_factors_that_they_say(family, rng):
+    def gap(count):
+        model = simulate.factor_model(family, n_factors=count, messy=False, rng=rng)
+        values = np.linalg.svdvals((model.data - model.data.mean(0)) / model.data.std(0))
+        return values[1] / values[2]
+
+    assert np.median([gap(2) for _ in range(9)]) > np.median([gap(1) for _ in range(9)]) + 0.03
