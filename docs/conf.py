@@ -19,6 +19,7 @@ numpydoc_show_class_members = False
 PACKAGES = [
     *("inference", "spectrum", "auditing", "simulate", "distributions", "distributions.precise"),
     *("covariance", "robust", "risk", "regression", "graphics", "reporting", "io", "compat"),
+    "decomposition",
 ]
 
 
@@ -30,7 +31,7 @@ def api_entry(module, name):
         options = (
             ":inherited-members: tuple"
             if ours
-            else ":exclude-members: set_fit_request, set_score_request"
+            else ":exclude-members: set_fit_request, set_score_request, set_output"
         )
         return f".. autoclass:: {name}\n   :members:\n   {options}\n"
     if inspect.isfunction(member):

@@ -1,6 +1,7 @@
 """Studies of the number to keep: python -m validation.counting [--jobs 2] [STUDY ...].
 
-They resume as those of validation.calibration do. The tables go to docs/results.
+They resume as those of validation.calibration do. The tables go to docs/results. The study
+`peer` needs the bipca package.
 """
 
 import pandas as pd
@@ -70,6 +71,17 @@ class CountingStudies(Studies):
             rows[noise, types] = {"Runs": str(len(frame)), **right.add_suffix(" right, %")}
         write("cells", pd.DataFrame(rows).T.rename_axis(["Noise", "Cell types"]), 1)
 
+    def peer(self):
+        cells = [(noise, types) for noise in ("Poisson", "negative binomial") for types in (1, 4)]
+        # bipca does not centre, so its rank includes the means.
+        wanted = pd.Series({"n_major": -1, "n_spikes": -1, "bipca": 0})
+        rows = {
+            (noise, types): 100 * frame[wanted.index].eq(types + wanted).mean()
+            for (noise, types), frame in self.collect(runs.beside_bipca, cells, 20).items()
+        }
+        table = pd.DataFrame(rows).T.add_suffix(" right, %")
+        write("peer", table.rename_axis(["Noise", "Cell types"]))
+
     def loadings(self):
         found = self.by_cell(runs.loadings, runs.LOADING_CASES, 60)
         table = 100 * found[["principal", "oblimin"]].groupby("cell", sort=False).mean()
@@ -77,5 +89,5 @@ class CountingStudies(Studies):
 
 
 if __name__ == "__main__":
-    names = ["benchmark", "nulls", "few", "items", "cells", "loadings"]
+    names = ["benchmark", "nulls", "few", "items", "cells", "loadings", "peer"]
     run_studies(CountingStudies, names, SEED, __doc__)

@@ -94,6 +94,16 @@ def cells(rng, noise, types):
     return {"n_spikes": result.n_spikes, "n_major": result.n_major}
 
 
+def beside_bipca(rng, noise, types):
+    from bipca import BiPCA
+
+    data = simulated_cells(rng, noise, types)
+    data = data[data.any(axis=1)][:, data.any(axis=0)]
+    result = rmtest.SpikeTest(data, family="counts", max_spikes=10, progress=False).fit()
+    peer = BiPCA(verbose=0).fit(data.astype(float))
+    return {"n_major": result.n_major, "n_spikes": result.n_spikes, "bipca": peer.mp_rank}
+
+
 LOADING_CASES = {
     "Gaussian, 300 x 12": (300, 12, {}),
     "Gaussian, 100 x 150": (100, 150, {}),

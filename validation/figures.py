@@ -34,9 +34,16 @@ def worked_example(name):
     return variables
 
 
-def components(name, result, count):
-    shown = range(1, min(count, result.n_spikes) + 1)
-    save(name, result.plot, lambda ax: graphics.plot_loadings(result, ax, components=shown))
+def cells():
+    """This example needs scanpy, so the tests do not run it."""
+    variables = {}
+    exec((DOCS / "examples/cells.md").read_text().split("```python")[1].split("```")[0], variables)
+    result, labels = variables["result"], variables["adata"].obs["bulk_labels"]
+    save("cells", result.plot, lambda ax: graphics.plot_scores(result, ax, groups=labels))
+
+
+def components(name, result):
+    save(name, result.plot, lambda ax: graphics.plot_loadings(result, ax))
 
 
 def tests():
@@ -68,13 +75,14 @@ def estimators(returns):
 
 
 def main():
-    components("example", rmtest.SpikeTest(rmtest.io.example().data).fit(), 6)
+    components("example", rmtest.SpikeTest(rmtest.io.example().data).fit())
     stocks = worked_example("returns")
-    components("returns", stocks["result"], 3)
-    components("questionnaire", worked_example("questionnaire")["result"], 6)
+    components("returns", stocks["result"])
+    components("questionnaire", worked_example("questionnaire")["result"])
     people = worked_example("genotypes")["result"]
     groups = [f"Population {1 + row % 3}" for row in range(people.nobs)]
     save("genotypes", people.plot, lambda ax: graphics.plot_scores(people, ax, groups=groups))
+    cells()
     tests()
     estimators(stocks["returns"])
 

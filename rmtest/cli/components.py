@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rmtest.inference import SpikeResult
+from rmtest.inference.spikes.result import SpikeResult, component_names
 from rmtest.tools.formatting import escape_csv
 
 PARTS = {
@@ -27,7 +27,7 @@ def part_text(result: SpikeResult, part: str, path: Path, bed: Path | None) -> s
             f"--{part} needs the {'rows' if part == 'scores' else 'rows or the matrix'}"
         )
     frame = pd.DataFrame(getattr(result, part)).iloc[:, : result.n_major]
-    frame.columns = pd.Index([f"PC{number + 1}" for number in range(result.n_major)])
+    frame.columns = pd.Index(component_names(result.n_major))
     if part == "scores" and bed is not None and path.suffix.lower() != ".csv":
         return _eigenvec(frame, bed.with_suffix(".fam"))
     if part == "scores" and path.suffix.lower() == ".eigenvec":

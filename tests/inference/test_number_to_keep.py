@@ -185,3 +185,11 @@ def test_the_loadings_plot_names_the_largest_of_many(data):
     texts = graphics.plot_loadings(result, graphics.detached_axes()).texts
     named = [text.get_text().split()[1] for text in texts]
     assert named == list(result.loadings.abs().idxmax()[:3])
+
+
+def test_people_sorted_by_population_do_not_widen_the_interval(rng):
+    frequencies = rng.uniform(0.2, 0.8, 1000) + rng.normal(0, 0.08, (2, 1000))
+    data = rng.binomial(2, frequencies.clip(0.05, 0.95).repeat([80, 20], axis=0))
+    tables = [SpikeTest(x, linked_markers=True).fit().table for x in (data, rng.permutation(data))]
+    widths = [table["upper"].iloc[0] / table["lower"].iloc[0] for table in tables]
+    assert widths[0] == pytest.approx(widths[1], rel=0.1)

@@ -59,7 +59,7 @@ def test_missing_values_do_not_shrink_a_new_row(frame, result, rng):
 def test_columns_are_matched_by_label(frame, result):
     other = frame.iloc[:, ::-1].assign(name="text")
     pd.testing.assert_frame_equal(result.transform(other), result.scores)
-    with pytest.raises(ValueError, match="lacks the fitted column.*'x4'"):
+    with pytest.raises(ValueError, match=r"lacks the fitted column.*'x4'"):
         result.transform(frame.rename(columns={"x4": "y"}))
     with pytest.raises(ValueError, match="has 19 columns, but the fit had 20"):
         result.transform(frame.to_numpy()[:, 1:])

@@ -88,8 +88,9 @@ class NoiseModel:
     def step(self, rank: int) -> Step:
         """Fit `rank` factors. The result does not depend on what was fitted before."""
         if rank not in self._steps:
-            # Each step holds a table or two, so only the first and the latest two are kept.
-            for old in [old for old in self._steps if old][:-1]:
+            # Each step holds a table or two. The first, the highest and the latest two are kept.
+            highest = max([rank, *self._steps])
+            for old in [old for old in self._steps if 0 < old < highest][:-1]:
                 del self._steps[old]
             self._steps[rank] = self._step(self.problem, self.rows, rank)
         return self._steps[rank]

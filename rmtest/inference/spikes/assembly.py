@@ -11,13 +11,14 @@ import pandas as pd
 
 from rmtest.inference.base import EQUAL_VARIANCES
 from rmtest.inference.calibration import Calibrated
+from rmtest.inference.noise import Treatment
 from rmtest.inference.result import OWN, calibrated_fields, spectrum_fields
 from rmtest.inference.spikes import families
 from rmtest.inference.spikes.components import Found, principal_components
 from rmtest.inference.spikes.counters import MOST_SPIKES, Counter
 from rmtest.inference.spikes.gaps import Gaps, View, gap_pvalues
 from rmtest.inference.spikes.jackknife import Jackknife
-from rmtest.inference.spikes.result import SpikeResult
+from rmtest.inference.spikes.result import SpikeResult, component_names
 from rmtest.inference.spikes.scoring import Scoring, component_shares
 from rmtest.inference.spikes.table import count_table, narrow_notes
 from rmtest.spectrum import Spectrum
@@ -32,6 +33,7 @@ _REFERENCES = {
     "onatski": "Onatski 2009",
     "patterson": "Patterson, Price and Reich 2006",
 }
+_OVERRIDE = 'Set family="continuous" to use them as they are.'
 
 
 @dataclass(frozen=True)
@@ -101,10 +103,10 @@ def sample_result(
             labelled=sample.labelled,
             projection=found.projection,
             has_exog=sample.regressors is not None,
-            **component_shares(spectrum, values, count.n_spikes, count.n_major),  # type: ignore[arg-type]
+            **component_shares(spectrum, values, count.n_spikes, count.n_major),
         )
-        serial = found.treatment is not None and found.treatment.serially_dependent
-        serial = serial and not (found.treatment and found.treatment.linked_markers)
+        treatment = found.treatment or Treatment()
+        serial = treatment.serially_dependent and not treatment.linked_markers
         jackknife = Jackknife(found.rows, standardize, serial, levels)
         found = found._replace(scores=scoring.with_missing_cells(np.asarray(found.scores), sample))
     fields = spectrum_fields(spectrum, _notes(count, found, labels, notes), found.treatment)
@@ -153,9 +155,6 @@ def count_result(spectrum: Spectrum, count: Count, found: Found, counts: Counts)
         n_dropped_rows=len(counts.given.rows) - len(counts.rows),
         n_constant=len(counts.given.columns) - len(counts.columns),
     )
-
-
-_OVERRIDE = 'Set family="continuous" to use them as they are.'
 
 
 def _sentence(clause: str) -> str:
@@ -215,7 +214,7 @@ def _by_variable_and_row(
     if not labels.labelled:
         kept = None if scores is None else read_only(scores)
         return {"noise_variance": read_only(noise), "loadings": read_only(loadings), "scores": kept}
-    names = [f"PC{number + 1}" for number in range(len(values))]
+    names = component_names(len(values))
     return {
         "noise_variance": pd.Series(noise, labels.columns, name="noise_variance"),
         "loadings": pd.DataFrame(loadings, labels.columns, names),

@@ -32,11 +32,13 @@ class CountSteps:
         cells, rows, columns = counts.cells, counts.row_basis, counts.column_basis
         self.nrows, self.ncolumns = len(rows) - rows.shape[1], len(columns) - columns.shape[1]
         listed = min(most + WINDOW, self.nrows - 1, self.ncolumns - 1)
-        self.squares, self.left, self.right = _leading(cells, rows, columns, listed, 1e-8)
         # With P and Q the two projections, the fit is P S + (I - P) S Q.
         means, depths = cells.T @ rows, project(columns, cells, columns[:, :0], rows)
         self._fitted = np.hstack([rows, depths]), np.hstack([means, columns])
         self.total = float(cells.data @ cells.data - (means**2).sum() - (depths**2).sum())
+        if self.total < 1e-9 * (cells.data @ cells.data):
+            raise ValueError("the rows have exactly the same profile, so there is no noise to test")
+        self.squares, self.left, self.right = _leading(cells, rows, columns, listed, 1e-8)
         self._drawn: dict[int, Calibrated] = {}
 
     def view(self) -> View:

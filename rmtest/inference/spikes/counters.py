@@ -108,8 +108,13 @@ def spectral_counter(
         notes += [GAUSSIAN_ROWS] if fits_noise else [GAUSSIAN_ROWS, EQUAL_VARIANCES]
         limit = min(known, spectrum.rank - 1)
         limit = 1 + most_factors(spectrum.dof or 0, spectrum.nvars) if fits_noise else limit
-        options = {"standardize": standardize, "sigma2": sigma2, "resampling": resampling}
-        step = partial(steps.textbook_step, spectrum, **options)  # type: ignore[arg-type]
+        step = partial(
+            steps.textbook_step,
+            spectrum,
+            standardize=standardize,
+            sigma2=sigma2,
+            resampling=resampling,
+        )
     elif method == "onatski":
         step = test = onatski.RatioTest(spectrum, standardize, max_spikes)
         limit, notes = test.most, [*notes, test.note]

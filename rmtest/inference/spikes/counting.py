@@ -48,10 +48,9 @@ class SpikeTest(DataTest):
     family : {"continuous", "ordinal", "counts"}, optional
         For "robust". "ordinal" keeps the components of the items' polychoric correlations. It is
         the default for items with at most 7 levels, unless there is `exog` or `groups`, the rows
-        are persistent, or the columns are linked markers or outnumber the rows.
-        "counts" allows for unequal depth and
-        overdispersion, and keeps sparse input sparse. It is the default for an AnnData, a .mtx or
-        a .h5ad file that holds counts.
+        are persistent, or the columns are linked markers or outnumber the rows. "counts" allows
+        for unequal depth and overdispersion, and keeps sparse input sparse. It is the default for
+        an AnnData, a .mtx or a .h5ad file that holds counts.
     alpha : float
         The level of each step.
     max_spikes : int, optional

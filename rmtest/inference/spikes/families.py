@@ -86,18 +86,18 @@ class Latent(NamedTuple):
                 sample.mean, sample.sd, vectors, np.hstack([patterns, vectors[:, n_major:]])
             ),
             rows=sample,
-            strength=self._strength(spectrum, n_major),
+            strength=self._strength(spectrum, n_major, treatment.serially_dependent),
             overlap=overlaps(spectrum, self.values, n_major),
         )
 
-    def _strength(self, spectrum: Spectrum, count: int) -> Strength:
+    def _strength(self, spectrum: Spectrum, count: int, ordered: bool) -> Strength:
         """Latent correlations err as the plain ones do, times the slope of one on the other."""
         plain, vectors = spectrum.correlation(), self.vectors[:, :count]
         assert spectrum.sample is not None
         within, own = vectors.T @ plain @ vectors, spectrum.nvars
         latent = np.sum(self.values**2) - own
         slope = np.sqrt(latent / max(np.sum(plain**2) - own, 1e-12))
-        errors = slope * standard_error(spectrum.sample, vectors, within.diagonal())
+        errors = slope * standard_error(spectrum.sample, vectors, within.diagonal(), ordered)
         return strength_from_errors(spectrum, self.values, errors)
 
 

@@ -98,9 +98,7 @@ def gap_pvalues(
                 found[number - 1], start = pvalue, number
                 if view.tentative:
                     break
-        # A gap below a later component sets the earlier ones apart too.
-        least = np.minimum.accumulate(found[::-1])[::-1]
-        pvalues[count:] = least[count : len(steps)]
+        pvalues[count:] = _least_from(found)[count : len(steps)]
         if min(start, n_spikes) == count:
             break
         count = min(start, n_spikes)
@@ -111,7 +109,7 @@ def gap_pvalues(
         if _leads_white_noise(whole, n_spikes) and whole.is_broad(count, n_spikes, BROAD):
             pvalues[count:n_spikes] = spikes[n_spikes - 1] * DECISIVE
             count, view = n_spikes, whole
-    return Gaps(np.maximum(pvalues, spikes), view, _edge(view, count, alpha))
+    return Gaps(np.maximum(_least_from(pvalues), spikes), view, _edge(view, count, alpha))
 
 
 def gap_test(view: View, number: int) -> Calibrated:
@@ -141,6 +139,11 @@ def effective_number(weights: np.ndarray) -> np.ndarray:
     """How many equal weights would be as concentrated as those in each column."""
     weights = weights / np.maximum(weights.max(axis=0, initial=0), 1e-300)
     return weights.sum(axis=0) ** 2 / np.maximum((weights**2).sum(axis=0), 1e-300)
+
+
+def _least_from(pvalues: np.ndarray) -> np.ndarray:
+    """A gap below a later component sets the earlier ones apart too."""
+    return np.minimum.accumulate(pvalues[::-1])[::-1]
 
 
 def _spacing(values: np.ndarray, number: int, window: int) -> np.ndarray:

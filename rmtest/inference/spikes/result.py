@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from rmtest.inference.calibration import SMALLEST_PVALUE
 from rmtest.inference.noise import Treatment
 from rmtest.inference.result import HypothesisResult
+from rmtest.inference.spikes import summary
 from rmtest.inference.spikes.jackknife import Jackknife
 from rmtest.inference.spikes.rotation import ROTATIONS, RotatedLoadings, names, rotation
 from rmtest.inference.spikes.scoring import Scoring
 from rmtest.tools.checks import check_choice, check_count
-from rmtest.tools.formatting import format_number, format_pvalue
-
-# The summary shows this many components after the major ones.
-_FURTHER_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -148,8 +143,9 @@ class SpikeResult(HypothesisResult):
         True
         """
         scores, rows = self._scored("transform").new_scores(new_rows, np.asarray(self.scores))
-        labels = [f"PC{number + 1}" for number in range(self.n_spikes)]
-        return scores if rows is None else pd.DataFrame(scores, rows, labels)
+        return (
+            scores if rows is None else pd.DataFrame(scores, rows, component_names(self.n_spikes))
+        )
 
     def denoised(self) -> Any:
         """The data as the components to keep give it, in its own units.
@@ -215,7 +211,7 @@ class SpikeResult(HypothesisResult):
             communalities=communalities,
             scores=_like(scores, self.scores, labels),
             standard_errors=_like(errors, self.loadings, labels),
-            matrix=self._matrix_name,
+            matrix=summary.matrix_name(self),
         )
 
     def loadings_se(self, n_components: int | None = None) -> Any:
@@ -232,7 +228,7 @@ class SpikeResult(HypothesisResult):
         0.05
         """
         loadings = self._leading(n_components, "loadings_se")
-        labels = [f"PC{number + 1}" for number in range(loadings.shape[1])]
+        labels = component_names(loadings.shape[1])
         return _like(self._jackknifed().standard_errors(loadings), self.loadings, labels)
 
     def _scored(self, purpose: str) -> Scoring:
@@ -259,107 +255,29 @@ class SpikeResult(HypothesisResult):
             raise ValueError(f"n_components is {count}, but {self.n_spikes} can be detected")
         return np.asarray(self.loadings)[:, : count or self.n_major]
 
-    @property
-    def _matrix_name(self) -> str:
-        special = {"ordinal": "polychoric correlation matrix", "counts": "biwhitened counts"}
-        return special.get(self.family, f"{self.matrix} matrix")
-
     def methods_sentence(self) -> str:
         """Text for a paper: the counts, the hypotheses, and the procedure and whose it is."""
-        gaps = self._gap_texts()
-        pvalues = self._pvalue_texts()
-        # The number of draws differs from step to step.
-        sources = (
-            re.sub(r"^[\d,]+ |, with a tail.*|, at an eff.*", "", law) for law in self.null_laws
-        )
-        return (
-            f"We kept {self._answer()}: those that stood apart from the bulk of the eigenvalues at "
-            f"the {100 * self.alpha:g}% level ({_around(gaps, self.n_major)}) in rmtest's gap "
-            "test, which adapts the statistic of Onatski (2010), allows for correlated noise, and "
-            "is calibrated by simulated Wishart spectra. We counted the detectable components with "
-            f"{self._method_phrase()}, testing in turn that "
-            f"{self.null_hypothesis.removesuffix('...')}and so on, and found "
-            f"{self._count_text(self.n_spikes)} significant ({_around(pvalues, self.n_spikes)}). "
-            f"{self._procedure(' or '.join(dict.fromkeys(sources)))}"
-        )
+        counts = summary.counts_sentence(self, self._method_phrase())
+        return f"{counts} {self._procedure(summary.null_sources(self))}"
 
     def _answer(self) -> str:
-        return f"{self._count_text(self.n_major)} component{'s' * (self.n_major != 1)}"
-
-    def _count_text(self, count: int) -> str:
-        return f"at least {count}" if self.at_limit and count == self.n_spikes else str(count)
-
-    @property
-    def _critical_value(self) -> str | None:
-        """The 5% critical value, if all the steps share it."""
-        texts = set(self.table["critical_value"].map("{:.2f}".format))
-        return texts.pop() if len(texts) == 1 else None
-
-    def _pvalue_texts(self) -> list[str]:
-        columns = self.table[["pvalue", "pvalue_is_bound", "log_pvalue"]]
-        return [format_pvalue(*row) for row in columns.itertuples(index=False)]
-
-    def _gap_texts(self) -> list[str]:
-        # No gap's p-value is below its spike's, or vouched for below the smallest.
-        return [
-            format_pvalue(max(pvalue, SMALLEST_PVALUE), pvalue <= SMALLEST_PVALUE)
-            for pvalue in self.table["gap_pvalue"]
-        ]
+        return summary.kept_text(self)
 
     def _lead(self) -> dict[str, Any]:
-        further, level = self.n_spikes - self.n_major, f"at the {100 * self.alpha:g}% level"
-        detectable = "none"
-        if further:
-            detectable = (
-                f"{'at least ' if self.at_limit else ''}{further}: real correlation, but too weak "
-                "or too local to be told from correlated noise"
-            )
-        return {
-            "Components to keep": f"{self._count_text(self.n_major)} (apart from the bulk {level})",
-            "Further detectable": detectable,
-        }
+        return summary.headline(self)
 
     def _facts(self) -> dict[str, Any]:
-        if self._critical_value is None:
+        if (critical := summary.shared_critical_value(self)) is None:
             return {}
-        return {"Critical value": f"{self._critical_value} for each statistic, at the 5% level"}
+        return {"Critical value": f"{critical} for each statistic, at the 5% level"}
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        table, shown_rows = self.table, self.n_major + _FURTHER_ROWS
-        tests = {
-            "Eigenvalue": table["eigenvalue"],
-            "Share": table["variance_share"].map("{:.1%}".format),
-            "Gap p-value": self._gap_texts(),
-            "Statistic": table["statistic"].map("{:.2f}".format),
-            "5% value": table["critical_value"].map("{:.2f}".format),
-            "p-value": self._pvalue_texts(),
-            "Eff. vars": table["effective_variables"].map(_rounded),
-            "Eff. rows": table["effective_rows"].map(_rounded),
-        }
-        frame = pd.DataFrame(tests).rename_axis("PC").iloc[:shown_rows]
-        frame = _filled(frame)
-        if self._critical_value is not None:
-            del frame["5% value"]
-        if self.family == "ordinal":
-            frame["Eigenvalue"] = self.tested_eigenvalues[: len(frame)]
-            frame["Share"] = (frame["Eigenvalue"] / self.nvars).map("{:.1%}".format)
-        elif not self.matches_pca and self.n_spikes:
-            frame = frame.drop(columns="Share").rename(columns={"Eigenvalue": "PCA's"})
-            frame.insert(1, "Variance", table["variance"])
-        caption = f"Principal components of the {self._matrix_name}"
-        if len(table) > shown_rows:
-            caption += f" (the first {shown_rows} of {len(table)} tested)"
-        major = table.dropna(subset="population_eigenvalue").rename_axis("PC")
-        strengths = {
-            "Debiased eigenvalue": major["population_eigenvalue"],
-            "95% interval": [
-                "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
-                for low, high in zip(major["lower"], major["upper"], strict=True)
-            ],
-            "Overlap": major["overlap"].map("{:.2f}".format),
-        }
-        kept = {"The components to keep": _filled(pd.DataFrame(strengths))} if len(major) else {}
-        return {caption: frame} | kept
+        return summary.tests_table(self) | summary.strengths_table(self)
+
+
+def component_names(count: int) -> list[str]:
+    """The labels of principal components."""
+    return [f"PC{number + 1}" for number in range(count)]
 
 
 def _like(values: np.ndarray | None, model: Any, columns: list[str]) -> Any:
@@ -367,20 +285,3 @@ def _like(values: np.ndarray | None, model: Any, columns: list[str]) -> Any:
     if values is None or not isinstance(model, pd.DataFrame):
         return values
     return pd.DataFrame(values, model.index, columns)
-
-
-def _filled(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.loc[:, (frame != "").any()]
-
-
-def _around(pvalues: list[str], count: int) -> str:
-    """The p-values on either side of a count."""
-    texts = [f"p {text}" if text[0] == "<" else f"p = {text}" for text in pvalues]
-    details = [f"{texts[count - 1]} for the last of them"] if count else []
-    if len(texts) > count:
-        details.append(f"{texts[count]} for the {'next' if count else 'first'}")
-    return "; ".join(details)
-
-
-def _rounded(breadth: float) -> str:
-    return "" if np.isnan(breadth) else f"{breadth:,.{int(breadth < 9.95)}f}"

@@ -71,7 +71,7 @@ class RotatedLoadings:
             cells = np.char.add(cells, np.char.mod(" (%.2f)", np.asarray(self.standard_errors)))
             notes.append("Jackknife standard errors are in parentheses.")
         shown = (sizes >= cutoff) | (sizes == sizes.max(axis=1, keepdims=True))
-        table = pd.DataFrame(np.where(shown, cells, ""), frame.index, labels)
+        table = pd.DataFrame(np.where(shown, cells, ""), frame.index.to_flat_index(), labels)
         table["Communality"] = frame["communality"].map("{:.2f}".format).to_numpy()
         if sort:
             table = table.iloc[np.lexsort((-sizes.max(axis=1), sizes.argmax(axis=1)))]

@@ -58,7 +58,8 @@ class Scoring:
             scores = profiles - (centre / scale) @ weights
         else:
             standard, absent = (values - centre) / scale, np.isnan(values)
-            scores = self._completed(np.nan_to_num(standard) @ weights, self._lost(absent))
+            scores, some = np.nan_to_num(standard) @ weights, absent.any(axis=1)
+            scores[some] = self._completed(scores[some], self._lost(absent[some]))
             scores[absent.all(axis=1)] = np.nan
         # A fitted row helped to choose the directions, which is what a new row lacks.
         scores[~_are_among(scores, fitted)] *= self.gain
@@ -142,7 +143,7 @@ class Scoring:
 
 def component_shares(
     spectrum: Spectrum, values: np.ndarray, count: int, n_major: int
-) -> dict[str, np.ndarray]:
+) -> dict[str, Any]:
     """`common`, `gain` and `shrinkage`, from each eigenvalue and its debiased value.
 
     Under white noise the gain undoes the shrinkage of Lee, Zou and Wright (2010), and the

@@ -7,6 +7,7 @@ fit. The variances of the factors and of the noise come from the rows as they ar
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from rmtest.distributions import population_eigenvalue
@@ -18,7 +19,7 @@ _KRYLOV_DEPTH = 6
 
 
 def robust_strength(
-    sample: Sample, basis: np.ndarray, units: np.ndarray, observed: np.ndarray
+    sample: Sample, basis: np.ndarray, units: np.ndarray, observed: np.ndarray, ordered: bool
 ) -> Strength:
     """Debias the `observed` eigenvalues; `basis` spans the loadings of columns in `units`."""
     basis, gain, count = orthonormal(basis), sample.sd / units, len(observed)
@@ -34,7 +35,9 @@ def robust_strength(
 
     estimate, vectors = _correlation_eigenpairs(loadings, noise, count)
     slope = 1 - ratio / np.maximum(np.resize(excess[::-1], count), 1e-6) ** 2
-    error = standard_error(sample, vectors, estimate) / np.sqrt(np.maximum(slope, LEAST_SLOPE))
+    error = standard_error(sample, vectors, estimate, ordered) / np.sqrt(
+        np.maximum(slope, LEAST_SLOPE)
+    )
     margin = np.exp(Z_95 * error / estimate)
     # Heavy-tailed noise usually shows less variance than it has, which flatters the factors.
     modest = np.minimum(_correlation_eigenpairs(loadings, noise + unseen, count)[0], estimate)
@@ -89,8 +92,10 @@ def _correlation_eigenpairs(
     return values[::-1][:count], space @ vectors[:, ::-1][:, :count]
 
 
-def standard_error(sample: Sample, vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """From each row's influence on the eigenvalues, with batch means for serial dependence."""
+def standard_error(
+    sample: Sample, vectors: np.ndarray, values: np.ndarray, ordered: bool
+) -> np.ndarray:
+    """From each row's influence on the eigenvalues, summed by group or, if `ordered`, by batch."""
     share = (sample.count / sample.nobs)[:, None]
 
     def visit(block: np.ndarray, rows: slice, columns: slice) -> tuple[list, list]:
@@ -104,5 +109,9 @@ def standard_error(sample: Sample, vectors: np.ndarray, values: np.ndarray) -> n
     # Short batches are precise, and long ones reach persistent volatility.
     lengths = np.maximum(1, np.round(sample.nobs**0.5 * np.array([0, 0.5, 2]))).astype(int)
     batches = [np.add.reduceat(influence, np.arange(0, sample.nobs, step)) for step in lengths]
+    if sample.groups is not None:
+        batches = [influence, pd.DataFrame(influence).groupby(sample.groups).sum().to_numpy()]
+    elif not ordered:
+        batches = [influence]
     variances = [sum_squares(sums, 0) * len(sums) / max(len(sums) - 1, 1) for sums in batches]
     return np.sqrt(np.max(variances, axis=0)) / sample.dof

@@ -56,7 +56,7 @@ def correlated_noise_strength(
     usual = without_outlying(spectrum, model, n_major)[0]
     values, vectors = principal_components(usual, n_major, standardize=True)
     assert usual.sample is not None and vectors is not None
-    errors = standard_error(usual.sample, vectors, values[:n_major])
+    errors = standard_error(usual.sample, vectors, values[:n_major], _in_sequence(model))
     strength = strength_from_errors(usual, values, errors)
     return found._replace(strength=strength, overlap=overlaps(usual, values, n_major))
 
@@ -125,6 +125,11 @@ def tested_components(
     )
 
 
+def _in_sequence(model: NoiseModel) -> bool:
+    """Whether neighbouring rows may depend on each other. People with genotypes do not."""
+    return model.assumptions.ordered and not model.found.linked_markers
+
+
 def _span(rows: Sample, model: NoiseModel, count: int) -> np.ndarray:
     """An orthonormal basis of the fitted loadings, on the standardised variables."""
     loadings = model.loadings(count)
@@ -162,6 +167,9 @@ def _strength(
     basis = (fit.column_directions * np.sign(model.units)[:, None])[order]
     units, columns = (fit.scales * np.abs(model.units))[order], model.columns[order]
     rows = rows if len(order) == rows.nvars else rows.take_columns(columns)
-    strength, shares = robust_strength(rows, basis, units, variances), np.zeros(spectrum.nvars)
+    strength, shares = (
+        robust_strength(rows, basis, units, variances, _in_sequence(model)),
+        np.zeros(spectrum.nvars),
+    )
     shares[columns] = strength.noise_share
     return strength._replace(noise_share=shares)
