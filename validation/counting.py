@@ -40,7 +40,8 @@ class CountingStudies(Studies):
         write("benchmark", pd.DataFrame(columns).rename_axis("Criterion"), 1)
 
     def nulls(self):
-        found = self.by_cell(runs.no_factor, ["strict", "local", "panels"], 300)
+        counts = {"strict": 300, "local": 200, "panels": 100}
+        found = pd.concat(self.by_cell(runs.no_factor, [name], n) for name, n in counts.items())
         false = (found["count"] != 0) * 100.0
         rows = []
         for family, part in found.groupby(level="cell", sort=False):

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
-from rmtest.inference.noise import NoiseModel, constants
+from rmtest.inference.noise import NoiseModel
 from rmtest.inference.noise.groups import first_rows
 from rmtest.tools.blocks import Block, Sums
 from rmtest.tools.linalg import squared, sum_squares
@@ -24,9 +24,6 @@ def equal_variances_log_pvalue(model: NoiseModel) -> float:
     table, fit, groups = model.problem.table, model.problem.unfiltered, model.problem.groups
     (n_rows, n_columns), treatment = table.shape, model.step(0).treatment
     log_scales = np.log(fit.scales) + np.log(np.abs(model.units))
-    if treatment.serially_dependent:
-        # One large shock lasts several rows, which are then one piece of evidence.
-        groups = np.arange(n_rows) // round(n_rows**constants.RUN_POWER)
     first = np.full(n_rows, True) if groups is None else first_rows(table, groups)
     n_clusters = first.sum() if groups is not None else n_rows - fit.n_regressors
     n_cosines = max(_SLOWEST, min(n_rows // 8, _MOST_COSINES))

@@ -131,7 +131,8 @@ class SpikeTest(DataTest):
             latent = families.Latent.of(sample, levels)
             count = count.with_gaps(lambda _: latent.view(sample))
             found = latent.components(spectrum, count.n_spikes, count.n_major, treatment)
-            return sample_result(spectrum, count, found, [], levels)
+            notes = self._if_only_sorted(spectrum, treatment)
+            return sample_result(spectrum, count, found, notes, levels)
 
         count = count.with_gaps(counter.view)
         found = self._tested(spectrum, count)
