@@ -12,7 +12,7 @@ from validation.calibration import Studies, run_studies
 from validation.common import RESULTS, markdown
 
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270111
+SEED = 20270112
 
 
 def write(name, frame, digits=0):
@@ -27,7 +27,7 @@ class CountingStudies(Studies):
         return pd.concat({value: frame for (value,), frame in frames.items()}, names=["cell", None])
 
     def benchmark(self):
-        found = self.by_cell(runs.benchmark, FAMILIES, 200).droplevel(1)
+        found = self.by_cell(runs.benchmark, FAMILIES, 160).droplevel(1)
         counts = found.drop(columns=["design", "messy", "k", "error"], errors="ignore")
         # A criterion that gave no count, and a run that ended in an error, are wrong.
         right, messy = 100.0 * counts.eq(found["k"], axis=0), found["messy"].astype(bool).to_numpy()
@@ -65,7 +65,7 @@ class CountingStudies(Studies):
 
     def cells(self):
         noises, rows = ["Poisson", "negative binomial"], {}
-        frames = self.collect(runs.cells, [(noise, 1) for noise in noises], 300)
+        frames = self.collect(runs.cells, [(noise, 1) for noise in noises], 200)
         frames |= self.collect(runs.cells, [(x, types) for x in noises for types in (2, 4, 8)], 40)
         for (noise, types), frame in sorted(frames.items()):
             right = 100 * (frame[["n_major", "n_spikes"]] == types - 1).mean()

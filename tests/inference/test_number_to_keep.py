@@ -73,7 +73,7 @@ def test_any_number_of_variables(shape, rng):
 def test_the_gap_test_holds_its_level_in_correlated_noise(nvars, rng):
     def rejects():
         values = np.linalg.eigvalsh(np.cov(autoregress(rng.normal(size=(nvars, 200)), 0.3)))[::-1]
-        view = View(values, nvars, 199, 1)
+        view = View(values, 199, nvars, 1)
         return min(gap_test(view, number).pvalue for number in range(1, 7)) <= 0.05
 
     assert 2 <= sum(rejects() for _ in range(200)) <= 24

@@ -62,6 +62,8 @@ class Found(NamedTuple):
     rows: Sample | None = None
 
 
+#: Two eigenvalues that differ by this factor are not those of one component.
+INFLATED = 1.5
 Z_95 = 1.959964
 # Near the noise band a sample eigenvalue says ever less about the population's.
 LEAST_SLOPE = 0.1

@@ -43,12 +43,12 @@ class CountSteps:
 
     def view(self) -> View:
         """The leading eigenvalues, over the mean of all the columns'."""
-        short, long = sorted((self.nrows, self.ncolumns))
 
-        def breadth(start: int, stop: int) -> float:
-            return breadth_of(self.left[:, start:stop], self.right[:, start:stop])
+        def breadth(start: int, stop: int) -> tuple[float, float]:
+            return breadth_of(self.right[:, start:stop]), breadth_of(self.left[:, start:stop])
 
-        return View(self.squares * (len(self.right) / self.total), short, long, 1, breadth)
+        values = self.squares * (len(self.right) / self.total)
+        return View(values, self.nrows, self.ncolumns, 1, breadth)
 
     def __call__(self, rank: int) -> Calibrated:
         # Noise that still holds factors has the larger eigenvalues, so its null is a safe one.

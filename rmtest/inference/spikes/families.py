@@ -59,10 +59,9 @@ class Latent(NamedTuple):
 
     def view(self, sample: Sample) -> View:
         """The steps also detect what items of like difficulty share, which is gone from here."""
-        short, long = sorted((sample.dof, sample.nvars))
         breadth = leading_breadth(lambda count: self.vectors[:, :count])
         floor = (1 + np.sqrt(sample.nvars / sample.dof)) ** 2
-        return View(self.values[:short], short, long, 1, breadth, floor=floor)
+        return View(self.values[: sample.dof], sample.dof, sample.nvars, 1, breadth, floor=floor)
 
     def components(
         self, spectrum: Spectrum, count: int, n_major: int, treatment: Treatment

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmtest.distributions import population_eigenvalue
 from rmtest.inference.calibration import Calibrated, ranked
 from rmtest.simulate import wishart_eigenvalues
 from rmtest.tools.checks import DEFAULT_SEED
@@ -24,7 +25,7 @@ BEYOND_A_PAIR = 2.5
 #: The last detectable component also stands apart if its p-value as a spike is this many times
 #: below the level, it is this broad, and its gap is this share of the spacing after it.
 DECISIVE = 50
-BROAD = 8.0
+BROAD = 3.5
 ORDINARY_GAP = 2 / 3
 # No gap is looked for past this many components.
 _FURTHEST = 200
@@ -37,20 +38,24 @@ SOURCE = "simulated Wishart spectra"
 
 
 class View(NamedTuple):
-    """Leading eigenvalues of a matrix whose `short` and `long` sides have these freedoms.
+    """Leading eigenvalues of a matrix whose rows and columns have these degrees of freedom.
 
-    ``breadth(start, stop)`` is the effective number of variables, or of rows if that is less, for
-    each of those components. A `tentative` view may change much once its first gap is fitted.
+    ``breadth(start, stop)`` is the effective number of columns, and of rows, for each of those
+    components. A `tentative` view may change much once its first gap is fitted.
     """
 
     values: np.ndarray
-    short: int
-    long: int
+    nrows: int
+    ncolumns: int
     beta: int
-    breadth: Callable[[int, int], float] | None = None
+    breadth: Callable[[int, int], tuple[float, float]] | None = None
     tentative: bool = False
     #: What the steps detect may be absent from this view, so it must also be above this.
     floor: float = 0.0
+
+    @property
+    def short(self) -> int:
+        return min(self.nrows, self.ncolumns)
 
     @property
     def reach(self) -> int:
@@ -59,8 +64,20 @@ class View(NamedTuple):
 
     def is_broad(self, start: int, stop: int, least: float) -> bool:
         """Whether the components have this breadth, as far as the size of the table allows."""
-        breadth = BEYOND_A_PAIR if self.breadth is None else self.breadth(start, stop)
+        breadth = BEYOND_A_PAIR
+        if self.breadth is not None:
+            columns, rows = self.breadth(start, stop)
+            # The part of a sample eigenvector that is error spreads over all the columns.
+            breadth = min(columns * self._overlap(start, stop) ** 2, rows)
         return breadth >= min(least, 0.4 * self.short)
+
+    def _overlap(self, start: int, stop: int) -> float:
+        """Their mean squared cosine with the true ones, if white noise ends at the next."""
+        ratio, edge = self.ncolumns / self.nrows, self.values[stop : stop + 1].sum()
+        level = max(edge, 1e-9 * self.values[0]) / (1 + math.sqrt(ratio)) ** 2
+        spikes = population_eigenvalue(self.values[start:stop] / level, ratio)
+        excess = np.maximum(spikes - 1, math.sqrt(ratio))
+        return float(np.mean((1 - ratio / excess**2) / (1 + ratio / excess)))
 
 
 class Gaps(NamedTuple):
@@ -116,7 +133,7 @@ def gap_test(view: View, number: int) -> Calibrated:
     """Rank the gap below eigenvalue `number` among the largest gaps of white noise."""
     window = min(WINDOW, len(view.values) - number)
     side = min(view.short, _SIDE)
-    ratio = min(2 ** round(math.log2(view.long / view.short)), _RATIO)
+    ratio = min(2 ** round(abs(math.log2(view.nrows / view.ncolumns))), _RATIO)
     draws = _null_log_ratios(side * ratio + 1, side, window, view.beta)
     far, beta = np.quantile(draws, 0.99) - draws.mean(), view.beta
     # The ratio is large when the whole window is close together, so it has this power tail.

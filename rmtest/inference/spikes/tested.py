@@ -8,6 +8,7 @@ import numpy as np
 
 from rmtest.inference.noise import NoiseModel
 from rmtest.inference.spikes.components import (
+    INFLATED,
     Components,
     Found,
     Projection,
@@ -26,8 +27,6 @@ from rmtest.tools.linalg import adjoint, sum_squares
 # By the share of a component of ordinary PCA that lies in the span of the tested ones: above the
 # first it is one of them, and above the second it is the same for any purpose.
 _REAL, _SAME = 0.5, 0.9
-# An eigenvalue this many times its tested component's variance has been made by something else.
-_INFLATED = 1.5
 
 
 def without_outlying(
@@ -81,7 +80,7 @@ def tested_components(
         variances=usual.variances,
         noise_share=np.ones(sample.nvars),
         overlap=none,
-        matches_pca=bool(ordinary.values[0] < _INFLATED * tested[0]),
+        matches_pca=bool(ordinary.values[0] < INFLATED * tested[0]),
         n_outlying=sample.nobs - len(kept),
         treatment=step.treatment,
         projection=Projection(rows.mean, rows.sd, ordinary.vectors, ordinary.vectors),
@@ -92,7 +91,7 @@ def tested_components(
 
     variances, vectors = _principal_axes(usual, _span(rows, model, count))
     shares = sum_squares(adjoint(vectors) @ ordinary.vectors, 0)
-    is_real = (shares > _REAL) & (ordinary.values[:count] < _INFLATED * variances)
+    is_real = (shares > _REAL) & (ordinary.values[:count] < INFLATED * variances)
     if (
         is_real.all()
         and shares.min() > _SAME

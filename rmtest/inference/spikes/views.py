@@ -7,20 +7,21 @@ from functools import cache
 
 import numpy as np
 
+from rmtest.inference.margins import unit_columns
 from rmtest.inference.noise import NoiseModel
-from rmtest.inference.spikes.components import principal_components
+from rmtest.inference.spikes.components import INFLATED, principal_components
 from rmtest.inference.spikes.gaps import View, effective_number
 from rmtest.spectrum import Spectrum
 from rmtest.tools.blocks import Block, Sums
 from rmtest.tools.linalg import adjoint, sum_squares, top_eigenpairs
 
 
-def breadth_of(*sides: np.ndarray) -> float:
-    """The effective number of entries for each of some unit vectors, on their narrowest side.
+def breadth_of(vectors: np.ndarray) -> float:
+    """The effective number of entries for each of some unit vectors.
 
     It comes from the leverages of their span, so no rotation of them changes it.
     """
-    return min(float(effective_number(sum_squares(side, 1))) / side.shape[1] for side in sides)
+    return float(effective_number(sum_squares(vectors, 1))) / vectors.shape[1]
 
 
 def normalised_view(model: NoiseModel, rank: int) -> View:
@@ -28,8 +29,16 @@ def normalised_view(model: NoiseModel, rank: int) -> View:
 
     Scaled by their noise instead, the columns that share most would dwarf the rest.
     """
-    # With no factor, a filter is fitted to the common components, and takes part of them.
-    step = model.step(rank or int(model.step(0).treatment.serially_dependent))
+    view = _view_of_step(model, rank)
+    if not rank and model.step(0).treatment.serially_dependent:
+        # With no factor, a filter is fitted to the common components, and may take much of them.
+        fitted = _view_of_step(model, 1)
+        return fitted if fitted.values[0] > INFLATED * view.values[0] else view
+    return view
+
+
+def _view_of_step(model: NoiseModel, rank: int) -> View:
+    step = model.step(rank)
     table, fit, residuals = step.normalized.table, step.normalized.fit, step.noise.residuals
     tall, lengths = table.tall, 1.0
 
@@ -48,10 +57,10 @@ def normalised_view(model: NoiseModel, rank: int) -> View:
     if tall:
         lengths = np.sqrt(gram.diagonal().real + 1e-30)[:, None]
         gram = gram / lengths / lengths.T
-    short, long = sorted((residuals.nrows + fit.rank, residuals.ncolumns + fit.rank))
-    values = np.linalg.eigvalsh(gram)[::-1][:short].clip(0)
+    shape = residuals.nrows + fit.rank, residuals.ncolumns + fit.rank
+    values = np.linalg.eigvalsh(gram)[::-1][: min(shape)].clip(0)
 
-    def breadth(start: int, stop: int) -> float:
+    def breadth(start: int, stop: int) -> tuple[float, float]:
         vectors = top_eigenpairs(gram, stop)[1][:, start:]
 
         def along(block: Block) -> Sums:
@@ -59,28 +68,29 @@ def normalised_view(model: NoiseModel, rank: int) -> View:
             return Sums(part) if tall else Sums(columns=part)
 
         others = table.sums(along)[0 if tall else 1][0]
-        return breadth_of(vectors, others / np.sqrt(sum_squares(others, 0) + 1e-300))
+        short, long = breadth_of(vectors), breadth_of(unit_columns(others))
+        return (short, long) if tall else (long, short)
 
     scale = model.sample.nvars / max(values.sum(), 1e-300)
     # Filled in from too few factors, missing cells make components of their own.
-    return View(values * scale, short, long, residuals.beta, breadth, not table.complete)
+    return View(values * scale, *shape, residuals.beta, breadth, not table.complete)
 
 
 def ordinary_view(spectrum: Spectrum, standardize: bool) -> View:
     """The spectrum of ordinary PCA, or the list as given."""
     values = principal_components(spectrum, 0, standardize).values
+    shape = spectrum.dof or 4 * spectrum.nvars, spectrum.nvars
     if not spectrum.is_cut_short:
         values = values[values > 1e-9 * values.mean()]
-    short = spectrum.rank if spectrum.is_cut_short else len(values)
+        shape = (shape[0], len(values)) if shape[0] >= shape[1] else (len(values), shape[1])
 
     def vectors(count: int) -> np.ndarray:
         return np.asarray(principal_components(spectrum, count, standardize).vectors)
 
-    long = max(spectrum.nvars, spectrum.dof or 4 * spectrum.nvars)
     breadth = leading_breadth(vectors) if spectrum.has_matrix else None
-    return View(values, short, long, spectrum.beta, breadth)
+    return View(values, *shape, spectrum.beta, breadth)
 
 
-def leading_breadth(vectors: Callable[[int], np.ndarray]) -> Callable[[int, int], float]:
+def leading_breadth(vectors: Callable[[int], np.ndarray]) -> Callable[..., tuple[float, float]]:
     """A view's `breadth`, from a function that gives so many leading eigenvectors."""
-    return cache(lambda start, stop: breadth_of(vectors(stop)[:, start:stop]))
+    return cache(lambda start, stop: (breadth_of(vectors(stop)[:, start:stop]), np.inf))
