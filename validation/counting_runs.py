@@ -98,7 +98,9 @@ def beside_bipca(rng, noise, types):
     from bipca import BiPCA
 
     data = simulated_cells(rng, noise, types)
-    data = data[data.any(axis=1)][:, data.any(axis=0)]
+    # bipca's scaling does not converge on nearly empty genes or cells.
+    data = data[:, (data > 0).sum(axis=0) >= 20]
+    data = data[(data > 0).sum(axis=1) >= 10]
     result = rmtest.SpikeTest(data, family="counts", max_spikes=10, progress=False).fit()
     peer = BiPCA(verbose=0).fit(data.astype(float))
     return {"n_major": result.n_major, "n_spikes": result.n_spikes, "bipca": peer.mp_rank}
