@@ -33,11 +33,13 @@ class RatioTest:
     def __init__(self, spectrum: Spectrum, standardize: bool, max_spikes: int | None) -> None:
         self.values, self.beta = spectrum.scaled_eigenvalues(standardize), spectrum.beta
         if spectrum.sample is not None and self.beta == 1:
+            if spectrum.sample.nobs < 6:
+                raise ValueError('method="onatski" halves the rows, so it needs at least 6')
             self.values, self.beta = _complex_eigenvalues(spectrum, standardize), 2
         known = int((self.values > 1e-9 * self.values.mean()).sum())
         self.most = min(max_spikes or _MOST, known - 2)
         if self.most < 1:
-            raise ValueError('method="onatski" needs at least 3 non-zero eigenvalues and 6 rows')
+            raise ValueError('method="onatski" needs at least 3 non-zero eigenvalues')
         self.note = _NOTE if self.beta == 2 else _NOTE + _REAL
 
     def __call__(self, rank: int) -> Calibrated:
