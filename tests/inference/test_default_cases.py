@@ -233,3 +233,12 @@ def test_few_rows_vouch_for_no_tiny_pvalue(rng):
     assert few.statistic > 20
     assert 1e-4 < few.pvalue < 0.01
     assert many.pvalue < 1e-4
+
+
+def test_markers_in_full_linkage_with_missing_values(rng):
+    def pvalue():
+        markers = rng.binomial(2, 0.3, (60, 100)).repeat(5, axis=1).astype(float)
+        markers[rng.random(markers.shape) < 0.02] = np.nan
+        return TracyWidomTest(markers, n_resamples=19).fit().pvalue
+
+    assert np.mean([pvalue() for _ in range(10)]) > 0.35

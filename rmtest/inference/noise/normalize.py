@@ -151,7 +151,9 @@ class Problem:
             new, last = fit_filter(self.table, now.fit, now.filter)
             change = new.distance(now.filter) * min(n_columns, n_columns**2 / n_rows)
             now = self._filtered(new, now.filter, now.fit, 1)
-            best = min(best, now, key=lambda trial: trial.deviance)
+            # Deviances over different rows cannot be compared.
+            if now.deviance < best.deviance or now.filter.n_dropped != best.filter.n_dropped:
+                best = now
             if change < constants.TOLERANCE**2 or now.deviance > best.deviance + 1:
                 break
         now = now if now.deviance < best.deviance + constants.TOLERANCE else best

@@ -44,6 +44,11 @@ class Filter:
     def order(self) -> int:
         return len(self.coefficients) - 1
 
+    @property
+    def n_dropped(self) -> int:
+        """The rows that it empties, because their neighbours predict them almost exactly."""
+        return int((np.abs(self.coefficients[0]) < constants.PRECISION).sum())
+
     def apply(self, table: BlockTable, fit: Fit) -> tuple[BlockTable, Fit]:
         """Filter a table and its fit."""
 
