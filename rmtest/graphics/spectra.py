@@ -127,7 +127,7 @@ def plot_scree(result: Any, ax: Any = None, *, count: int | None = None) -> Any:
     kinds = [
         (slice(kept), _spike_label(result), style.SIGNIFICANT),
         (slice(kept, len(spikes)), _further_label(result) if counted else "", style.FURTHER),
-        (slice(len(spikes), None), "Not detected" if counted else "Tested", style.HOLLOW),
+        (slice(len(spikes), None), _rest_label(result), style.HOLLOW),
     ]
     for part, label, marker in kinds:
         if len(values[part]):
@@ -216,6 +216,12 @@ def _spike_label(result: Any) -> str:
 
 def _further_label(result: SpikeResult) -> str:
     return f"Further detectable ({result.n_spikes - result.n_major}{'+' * result.at_limit})"
+
+
+def _rest_label(result: Any) -> str:
+    if not isinstance(result, SpikeResult):
+        return "Tested"
+    return "Not tested" if result.at_limit else "Not detected"
 
 
 def _bulk_edge(result: SpikeResult, drawn: np.ndarray) -> float:
