@@ -182,17 +182,17 @@ def ranked(
     statistic: float,
     draws: np.ndarray,
     source: str,
-    least_log_pvalue: Callable[[float], float] | None = None,
+    tail_index: float | None = None,
     resolution: float = 0.0,
 ) -> Calibrated:
     """The outcome from draws that have already been made.
 
-    `least_log_pvalue`, given the excess over the draws' mean, limits the fitted tail.
+    With `tail_index`, they are logarithms of a statistic whose tail past 1% is at least that power.
     """
     law, above = _GammaLaw.fit(draws, resolution), _exceedances(statistic, draws)
     fitted = law.logsf(statistic)
-    if least_log_pvalue is not None:
-        fitted = max(fitted, least_log_pvalue(statistic - law.mean))
+    if tail_index is not None and (excess := statistic - np.quantile(draws, 0.99)) > 0:
+        fitted = max(fitted, math.log(0.01) - tail_index * excess)
     # Just above the rank's lower end, so that p <= alpha never takes in one rank too many.
     lowest = math.log((above + 1e-6) / (len(draws) + 1)) if above else -math.inf
     highest = math.log((above + 1) / (len(draws) + 1))

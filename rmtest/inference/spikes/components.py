@@ -77,7 +77,8 @@ def principal_components(spectrum: Spectrum, count: int, standardize: bool) -> C
     gram = spectrum.gram(standardize)
     if sample is not None and sample.tall and sample.n_missing and standardize:
         gram = spectrum.correlation(pairwise=True)
-        values = np.maximum(np.linalg.eigvalsh(gram)[::-1][: spectrum.rank], 0)
+        ascending = spectrum.cached("pairwise eigenvalues", lambda: np.linalg.eigvalsh(gram))
+        values = np.maximum(ascending[::-1][: spectrum.rank], 0)
     vectors = top_eigenpairs(gram, count)[1] if count else np.empty((spectrum.nvars, 0))
     if sample is not None and not sample.tall and count:
         vectors = products.times_rows(sample, vectors)

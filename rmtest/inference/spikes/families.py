@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmtest.inference.margins import unit_columns
 from rmtest.inference.noise import NoiseModel, Treatment, constants
 from rmtest.inference.spikes.components import (
     Components,
@@ -46,16 +47,15 @@ _ZEROS, _FOLLOWS = 0.05, 0.85
 
 
 class Latent(NamedTuple):
-    """The items' levels, and the eigenvalues and vectors of their polychoric correlations."""
+    """The eigenvalues and vectors of the items' polychoric correlations."""
 
-    levels: list[np.ndarray]
     values: np.ndarray
     vectors: np.ndarray
 
     @classmethod
     def of(cls, sample: Sample, levels: list[np.ndarray]) -> Latent:
         values, vectors = np.linalg.eigh(latent_correlation(sample, levels))
-        return cls(levels, values[::-1], signed(vectors[:, ::-1]))
+        return cls(values[::-1], signed(vectors[:, ::-1]))
 
     def view(self, sample: Sample) -> View:
         """The steps also detect what items of like difficulty share, which is gone from here."""
@@ -159,8 +159,7 @@ def depth_notes(sample: Sample, scores: np.ndarray) -> list[str]:
         return ([], sums) if sample.tall else (sums, [])
 
     depths = sample.sweep(visit)[int(sample.tall)][0]
-    centred = [x - x.mean(axis=0) for x in (depths, scores)]
-    first, second = (x / np.maximum(np.linalg.norm(x, axis=0), 1e-300) for x in centred)
+    first, second = (unit_columns(x - x.mean(axis=0)) for x in (depths, scores))
     correlations = np.abs(first.T @ second).max(axis=0)
     if correlations.max() < _FOLLOWS:
         return []

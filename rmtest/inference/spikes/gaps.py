@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rmtest.distributions import population_eigenvalue
+from rmtest.distributions import eigenvector_overlap, population_eigenvalue
 from rmtest.inference.calibration import Calibrated, ranked
 from rmtest.simulate import wishart_eigenvalues
 from rmtest.tools.checks import DEFAULT_SEED
@@ -76,8 +76,7 @@ class View(NamedTuple):
         ratio, edge = self.ncolumns / self.nrows, self.values[stop : stop + 1].sum()
         level = max(edge, 1e-9 * self.values[0]) / (1 + math.sqrt(ratio)) ** 2
         spikes = population_eigenvalue(self.values[start:stop] / level, ratio)
-        excess = np.maximum(spikes - 1, math.sqrt(ratio))
-        return float(np.mean((1 - ratio / excess**2) / (1 + ratio / excess)))
+        return float(np.mean(eigenvector_overlap(spikes, ratio)))
 
 
 class Gaps(NamedTuple):
@@ -135,15 +134,10 @@ def gap_test(view: View, number: int) -> Calibrated:
     side = min(view.short, _SIDE)
     ratio = min(2 ** round(abs(math.log2(view.nrows / view.ncolumns))), _RATIO)
     draws = _null_log_ratios(side * ratio + 1, side, window, view.beta)
-    far, beta = np.quantile(draws, 0.99) - draws.mean(), view.beta
     # The ratio is large when the whole window is close together, so it has this power tail.
-    index = (window - 1) * (1 + beta * window / 2)
-
-    def least(excess: float) -> float:
-        return math.log(0.01) - index * (excess - far) if excess > far else -math.inf
-
+    index = (window - 1) * (1 + view.beta * window / 2)
     observed = math.log(_ratio(view.values, number, window))
-    return ranked(observed, draws, SOURCE, least).on_scale(np.exp)
+    return ranked(observed, draws, SOURCE, tail_index=index).on_scale(np.exp)
 
 
 def gap_step(view: View, rank: int) -> Calibrated:

@@ -46,17 +46,12 @@ class RatioTest:
         values, beta = self.values[rank : self.most + 2], self.beta
         spectra = _spectra(max(_SIDE, 3 * (self.most + 2)), beta)
         draws = np.log(_largest_gap_ratio(spectra[:, : len(values)]))
-        far = np.quantile(draws, 0.99) - draws.mean()
-
-        def least(excess: float) -> float:
-            # The ratio has a power tail, since eigenvalues can be close: P(gap < x) ~ x^(beta + 1).
-            return np.log(0.01) - (beta + 1) * (excess - far) if excess > far else -np.inf
-
         observed = float(np.log(_largest_gap_ratio(values)))
         source = (
             f"simulated spectra of Gaussian {'unitary' if beta == 2 else 'orthogonal'} matrices"
         )
-        return ranked(observed, draws, source, least).on_scale(np.exp)
+        # The ratio has a power tail, since eigenvalues can be close: P(gap < x) ~ x^(beta + 1).
+        return ranked(observed, draws, source, tail_index=beta + 1).on_scale(np.exp)
 
 
 def _complex_eigenvalues(spectrum: Spectrum, standardize: bool) -> np.ndarray:
