@@ -11,7 +11,14 @@ from rmtest.inference.noise import constants
 from rmtest.inference.noise.factors import Fit, Projection, regress, short_gram, with_factors
 from rmtest.inference.shuffles import single
 from rmtest.tools.blocks import Block, BlockTable, Sums
-from rmtest.tools.linalg import DENSE_SIDE, adjoint, squared, sum_squares, top_eigenpairs
+from rmtest.tools.linalg import (
+    DENSE_SIDE,
+    adjoint,
+    orthonormal,
+    squared,
+    sum_squares,
+    top_eigenpairs,
+)
 
 
 class Biwhitened(NamedTuple):
@@ -51,9 +58,13 @@ class _RowSums(NamedTuple):
 def biwhiten(table: BlockTable, fit: Fit, rank: int, rounds: int | None = None) -> Biwhitened:
     """Improve `fit`, with `rank` factors, until it settles or for a few `rounds`."""
     n_rows, n_columns = table.shape
+    freed = np.zeros(n_rows, bool)
     for done in range(rounds or constants.MOST_ROUNDS):
         previous = fit
-        solves = rank > fit.rank or (rank > 0 and not _refining_will_do(table, fit))
+        lone = _lone_rows(fit) & ~freed
+        if lone.any():
+            fit, freed = fit.without_scores(lone), freed | lone
+        solves = lone.any() or rank > fit.rank or (rank > 0 and not _refining_will_do(table, fit))
         if solves:
             fit = with_factors(table, fit, top_eigenpairs(short_gram(table, fit), rank)[1])
         solved = solves and not fit.n_known
@@ -90,6 +101,14 @@ def biwhiten(table: BlockTable, fit: Fit, rank: int, rounds: int | None = None) 
         if settled:
             break
     return Biwhitened(fit, of_rows, of_columns, variances, bool(settled))
+
+
+def _lone_rows(fit: Fit) -> np.ndarray:
+    """The rows that have a factor to themselves, as the row of a wild cell may get."""
+    directions = fit.row_directions
+    known = sum_squares(orthonormal(directions[:, : fit.n_regressors]), 1)
+    leverage = sum_squares(orthonormal(directions), 1) - known
+    return leverage > constants.LONE + fit.rank / len(leverage)
 
 
 def _refining_will_do(table: BlockTable, fit: Fit) -> bool:
@@ -159,18 +178,34 @@ def _with_scales(
     # The mean deviation does not shrink with the limit, so a sparse column keeps its cells.
     spread = np.maximum(sums.raw_sizes**2 / count * np.pi / 2, sums.squares) / dof
     # In a skewed column, winsorising would shift each row's mean by an amount of its own.
-    balance = np.maximum(1 - np.abs(sums.signs) / count, 1 / count)
+    skew = np.maximum(_one_sidedness(sums, count), fit.least_skew)
+    balance = np.maximum(1 - skew, 1 / count)
     limit = np.maximum(spread**0.5 * fit.scales / scales, 1) / balance**constants.SKEW_POWER
 
     # Dividing skewed cells by their row's length would correlate them. So in that length a cell
     # counts as x**2 - tilt * x * |x|, with the tilt that makes this uncorrelated with x.
     tilt = np.zeros(len(count))
     if not np.iscomplexobj(fit.loadings):
-        shrinkage = balance**2 * (constants.TILT_SHRINKAGE + constants.TILT_ROWS / count)
+        shrinkage = balance**constants.SKEW_POWER * (
+            constants.TILT_SHRINKAGE + constants.TILT_ROWS / count
+        )
         tilt = sums.cubes / np.maximum(sums.unsigned_cubes, 1e-30) / (1 + shrinkage)
     expected = remaining * (1 - tilt * sums.signed_squares / np.maximum(sums.squares, 1e-30))
     tilts = np.array([tilt, expected])
-    return replace(fit, scales=scales, limit=fit.level * limit, tilt=tilts, last_step=step)
+    limit *= fit.level
+    return replace(fit, scales=scales, limit=limit, tilt=tilts, skew=skew, last_step=step)
+
+
+def _one_sidedness(sums: _ColumnSums, count: np.ndarray) -> np.ndarray:
+    """From 0 for a symmetric column to 1 for a single count among zeros.
+
+    Signs understate it where the rows differ in scale. Signed squares do not, but one wild cell
+    fools them, so they are believed only as far as the whole table's signs are uneven.
+    """
+    of_signs = np.abs(sums.signs) / count
+    of_squares = np.abs(sums.signed_squares) / np.maximum(sums.squares, 1e-30)
+    usual = max(np.mean(of_signs**2 - 1 / count), 0) ** 0.5
+    return np.maximum(of_signs, np.minimum(of_squares, constants.MOST_SKEW * usual))
 
 
 def _row_weights(

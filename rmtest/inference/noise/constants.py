@@ -7,8 +7,10 @@ Each has a source here, or a row in the ablation table of docs/accuracy.md.
 #: Cells are winsorised at this times (n p)^(1/4) noise deviations. One cell of (n p)^(1/4)
 #: deviations is about where it would get an eigenvalue of its own.
 WINSOR_SHARE = 0.5
-#: The limit is divided by this power of a column's balance of signs.
+#: The limit is divided by this power of one minus a column's one-sidedness.
 SKEW_POWER = 2
+#: A column's squares can show at most this times the one-sidedness of the table's signs.
+MOST_SKEW = 3.0
 
 # Row weights
 #: A row's variance is trusted at most this times (dof of a row^3 / n)^(1/4).
@@ -22,6 +24,8 @@ TILT_SHRINKAGE = 0.1
 # The factor fit
 #: A column keeps this much of one minus its leverage, which bounds a Heywood case.
 LEAST_REMAINING = 0.01
+#: A row with this leverage on the factors, above the mean, has one to itself.
+LONE = 0.5
 #: Iterations stop when they move less than this share of a sampling error, or after so many rounds.
 TOLERANCE = 0.1
 MOST_ROUNDS = 40

@@ -60,8 +60,11 @@ def find_constraints(values: Any, sd: np.ndarray) -> Constraints:
     if len(kept) == n_columns > 3 and relations.shape[1] == 1 and _alike(relations.real):
         return Constraints(computed, 1 / weights)
     if relations.size:
-        # A sum has more variance of its own than its terms. Of two twins, the later is the copy.
-        relations = relations * (own * np.linspace(1, 1 + constants.EXACT, len(kept)))[:, None]
+        # A sum has more variance of its own than its terms, and its sign is opposed to all of
+        # theirs. Of two twins, the later is the copy.
+        opposed = ((relations @ adjoint(relations)).real < -constants.EXACT).sum(axis=1)
+        own = own * np.cbrt(np.maximum(opposed, 1)) * np.linspace(1, 1 + constants.EXACT, len(kept))
+        relations = relations * own[:, None]
         pivots = linalg.qr(relations.T, mode="r", pivoting=True)[1]
         computed = np.r_[computed, kept[pivots[: relations.shape[1]]]]
     return Constraints(np.sort(computed), centring)

@@ -24,7 +24,8 @@ class Fit:
     The first `n_regressors` scores are known, and so are the next `n_known` loadings. The other
     `rank` pairs are the factors. `limit` is about `level`, in units of `scales`. `tilt` holds
     each column's skewness correction, and the mean of its corrected squares. `last_step` is the
-    latest change in the log variances.
+    latest change in the log variances. `skew` is each column's one-sidedness; a filter hides that,
+    so `least_skew` keeps what it was before.
     """
 
     scores: np.ndarray
@@ -39,6 +40,8 @@ class Fit:
     weighs_rows: bool
     reliability: float = 0.0
     last_step: np.ndarray | float = 0.0
+    skew: np.ndarray | float = 0.0
+    least_skew: np.ndarray | float = 0.0
 
     @property
     def factors(self) -> slice:
@@ -67,6 +70,12 @@ class Fit:
     def column_directions(self) -> np.ndarray:
         """What the fit takes out of each row of residuals."""
         return self.loadings[:, self.fitted_scores] / self.scales[:, None]
+
+    def without_scores(self, rows: np.ndarray) -> Fit:
+        """The fit in which the factors are 0 in these `rows`."""
+        scores = self.scores.copy()
+        scores[rows, self.factors] = 0
+        return replace(self, scores=scores)
 
     def signal(self, block: Block) -> np.ndarray:
         """The fitted values, in the table's units."""

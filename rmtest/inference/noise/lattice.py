@@ -126,7 +126,7 @@ def fit_lattice(
             continue
         common, back, chi2 = common_slopes(pairs, n_columns)
         threshold = penalty + 2 * np.log(lag)
-        if chi2 > threshold and not lattice.order and abs(common) < 2 * constants.PERSISTENT:
+        if chi2 > threshold and not lattice.order and abs(common) < constants.PERSISTENT:
             # In skewed rows the weights make a little correlation, the same at every lag.
             chi2 *= min(abs(1 - _far_slope(lattice, n_columns) / common) ** 2, 1)
         first_lag = common if lag == 1 else first_lag
@@ -177,7 +177,7 @@ class Pairs(NamedTuple):
     def rough_chi2(self, usual: float) -> float:
         """The evidence of a slope near 0, where a member's sum of squares is `usual`."""
         terms = self.products / (self.later + self.earlier + 2 * usual)
-        return abs(terms.sum()) ** 2 / max(np.vdot(terms, terms).real, 1e-300)
+        return len(terms) * abs(terms.mean()) ** 2 / max(terms.var(), 1e-300)
 
     def left(self, common: complex) -> tuple[np.ndarray, np.ndarray]:
         """The squared products that a `common` coefficient leaves, and the most they could be."""

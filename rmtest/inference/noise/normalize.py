@@ -74,11 +74,12 @@ class Problem:
     def normalize(self, rank: int) -> Normalized:
         """Fit `rank` factors, and again on prewhitened rows if the rest is dependent."""
         done = self._unfiltered(rank) if rank else self._without_factors
+        start = replace(done.fit, least_skew=done.fit.skew)
         if self.groups is not None:
-            return self._within_groups(done.fit, self.groups)
+            return self._within_groups(start, self.groups)
         found = self._serial_dependence(done.fit) if self.ordered else None
         if found is not None and found.order:
-            return self._prewhitened(done.fit, found)
+            return self._prewhitened(start, found)
         done = done if done.settled else biwhiten(self.table, done.fit, rank)
         return Normalized(self.table, done, 0, found)
 
@@ -92,7 +93,7 @@ class Problem:
         return self._unfiltered(0)
 
     def _unfiltered(self, rank: int) -> Biwhitened:
-        return biwhiten(self.table, self._start, rank, 2 * _FEW_ROUNDS)
+        return biwhiten(self.table, self.unfiltered if rank else self._start, rank, 2 * _FEW_ROUNDS)
 
     @cached_property
     def _start(self) -> Fit:
@@ -160,7 +161,7 @@ class Problem:
             still = change < constants.TOLERANCE**2 and new.n_dropped == now.filter.n_dropped
             if still and (self.table.complete or not persistent):
                 break
-            now = self._filtered(new, now.filter, now.done.fit, 1)
+            now = self._filtered(new.scaled_like(now.filter), now.filter, now.done.fit, 1)
             # Deviances over different rows cannot be compared, so there the steps must shrink.
             other_rows = now.filter.n_dropped != best.filter.n_dropped
             if now.deviance < best.deviance or (other_rows and change < before):

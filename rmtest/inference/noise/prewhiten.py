@@ -17,7 +17,7 @@ from rmtest.inference.noise.factors import Fit
 from rmtest.inference.noise.lattice import Autoregression, Pairs, common_slopes, fit_lattice
 from rmtest.inference.shuffles import single
 from rmtest.tools.blocks import Block, BlockTable, Sums
-from rmtest.tools.linalg import adjoint, orthonormal, squared
+from rmtest.tools.linalg import adjoint, median, orthonormal, squared
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,13 @@ class Filter:
     def n_dropped(self) -> int:
         """The rows that it empties, because their neighbours predict them almost exactly."""
         return int((np.abs(self.coefficients[0]) < constants.PRECISION).sum())
+
+    def scaled_like(self, other: Filter) -> Filter:
+        """This filter with the usual gain of `other`, so that the scales fitted after it hold."""
+        gain, wanted = (median(np.abs(each.coefficients[0])) for each in (self, other))
+        if min(gain, wanted) < constants.PRECISION:
+            return self
+        return replace(self, coefficients=self.coefficients * (wanted / gain))
 
     def apply(self, table: BlockTable, fit: Fit) -> tuple[BlockTable, Fit]:
         """Filter a table and its fit."""
@@ -149,7 +156,7 @@ def fit_filter(table: BlockTable, fit: Fit, used: Filter) -> tuple[Filter, Autor
 
     band = table.sums(visit).rows[0].T
     fits = [fit_lattice(band, n_columns)]
-    if used.order and n_columns > 2 * np.log(n_rows * n_columns):
+    if (used.order or fit.reliability > 1 / 2) and n_columns > 2 * np.log(n_rows * n_columns):
         # A row's scale may multiply the series itself, and not its shocks.
         lengths = np.sqrt(band[0].real)
         scales = lengths.clip(np.median(lengths) / constants.MOST_WEIGHT)

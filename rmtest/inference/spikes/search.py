@@ -42,11 +42,13 @@ def search(
     """The steps up to the first that does not reject, or up to `most` or `testable` of them."""
     outcomes, limit = [test(0)], min(most, testable)
     # Patches of missing cells look like components until the factors are fitted, so there a jump
-    # is often too long, and must show more.
-    overshot, clear = 0, alpha * constants.CLEAR ** (4 if is_patchy(model.problem.table) else 1)
+    # is often too long, and must show more. Nor does a fit settle once it takes most of a row.
+    table, overshot, clear, reach = model.problem.table, 0, alpha * constants.CLEAR, most
+    if is_patchy(table):
+        clear, reach = alpha * constants.CLEAR**4, min(most, int(np.median(table.counts[0])) // 2)
     while (last := outcomes[-1]).pvalue <= alpha and (rank := len(outcomes)) < limit:
         # The step after the last row may be landed on too: the components need its fit anyway.
-        furthest = overshot - 1 if rank <= overshot else min(most, testable - 1)
+        furthest = overshot - 1 if rank <= overshot else min(reach, testable - 1)
         outlook = _look_ahead(model.step(rank - 1).noise.residuals, last, furthest - rank, alpha)
         beyond_doubt = last.isf(np.array([SMALLEST_PVALUE]))[0]
         jump, retreat = len(outlook.statistics), 1
