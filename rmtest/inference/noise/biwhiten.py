@@ -63,7 +63,7 @@ def biwhiten(table: BlockTable, fit: Fit, rank: int, rounds: int | None = None) 
         previous = fit
         lone = _lone_rows(fit) & ~freed
         if lone.any():
-            fit, freed = fit.without_scores(lone), freed | lone
+            fit, freed = fit.released(lone), freed | lone
         solves = lone.any() or rank > fit.rank or (rank > 0 and not _refining_will_do(table, fit))
         if solves:
             fit = with_factors(table, fit, top_eigenpairs(short_gram(table, fit), rank)[1])
@@ -104,11 +104,15 @@ def biwhiten(table: BlockTable, fit: Fit, rank: int, rounds: int | None = None) 
 
 
 def _lone_rows(fit: Fit) -> np.ndarray:
-    """The rows that have a factor to themselves, as the row of a wild cell may get."""
-    directions = fit.row_directions
+    """The rows that are taking a factor for themselves, as the row of a wild cell may."""
+    directions, n_rows = fit.row_directions, len(fit.weights)
+    if not (fit.rank and fit.winsorises):
+        return np.zeros(n_rows, bool)
     known = sum_squares(orthonormal(directions[:, : fit.n_regressors]), 1)
     leverage = sum_squares(orthonormal(directions), 1) - known
-    return leverage > constants.LONE + fit.rank / len(leverage)
+    # No row of Gaussian scores comes near the second term.
+    most = constants.LONE if fit.weighs_rows else constants.LONE / 10
+    return leverage > most + 5 * (fit.rank + 4) / n_rows
 
 
 def _refining_will_do(table: BlockTable, fit: Fit) -> bool:

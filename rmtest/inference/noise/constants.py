@@ -24,7 +24,8 @@ TILT_SHRINKAGE = 0.1
 # The factor fit
 #: A column keeps this much of one minus its leverage, which bounds a Heywood case.
 LEAST_REMAINING = 0.01
-#: A row with this leverage on the factors, above the mean, has one to itself.
+#: A row with this leverage has a factor to itself, and starts again. With no weights to tame it, a
+#: tenth of this is too much, and the row is left out.
 LONE = 0.5
 #: Iterations stop when they move less than this share of a sampling error, or after so many rounds.
 TOLERANCE = 0.1

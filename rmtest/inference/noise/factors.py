@@ -52,6 +52,10 @@ class Fit:
         return self.scores[:, self.factors].shape[1]
 
     @property
+    def winsorises(self) -> bool:
+        return self.level < constants.PRECISION**-2
+
+    @property
     def fitted_scores(self) -> np.ndarray:
         """The positions of the scores that are estimated."""
         return np.arange(self.n_regressors, self.scores.shape[1])
@@ -71,11 +75,12 @@ class Fit:
         """What the fit takes out of each row of residuals."""
         return self.loadings[:, self.fitted_scores] / self.scales[:, None]
 
-    def without_scores(self, rows: np.ndarray) -> Fit:
-        """The fit in which the factors are 0 in these `rows`."""
-        scores = self.scores.copy()
+    def released(self, rows: np.ndarray) -> Fit:
+        """The fit with no factor in these `rows`. If no weights can tame them, they are emptied."""
+        scores, emptied = self.scores.copy(), rows & (not self.weighs_rows)
         scores[rows, self.factors] = 0
-        return replace(self, scores=scores)
+        weights = np.where(emptied, constants.PRECISION**2, self.weights)
+        return replace(self, scores=scores, weights=weights)
 
     def signal(self, block: Block) -> np.ndarray:
         """The fitted values, in the table's units."""
@@ -98,18 +103,21 @@ class Fit:
 
     def factor_gram(self) -> np.ndarray:
         """The columns' Gram matrix of the factors alone, in units of the noise."""
-        scores = self.scores[:, self.factors] * self.weights[:, None]
-        loadings = self.loadings[:, self.factors] / self.scales[:, None]
+        scores, loadings = self._scaled_factors()
         return loadings @ (adjoint(scores) @ scores) @ adjoint(loadings)
 
     def weakest(self) -> float:
         """The smallest squared singular value of the factors, over the edge of the noise's."""
-        scores = self.scores[:, self.factors] * self.weights[:, None]
-        loadings = self.loadings[:, self.factors] / self.scales[:, None]
+        scores, loadings = self._scaled_factors()
         values, vectors = np.linalg.eigh(adjoint(loadings) @ loadings)
         scores = scores @ (vectors * np.sqrt(values.clip(0)))
         edge = (len(scores) ** 0.5 + len(loadings) ** 0.5) ** 2
         return float(np.linalg.eigvalsh(adjoint(scores) @ scores)[0] / edge)
+
+    def _scaled_factors(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.row_directions[:, self.n_regressors :], self.column_directions[
+            :, self.n_known :
+        ]
 
     def _scaled(self, block: Block, part: slice) -> tuple[np.ndarray, np.ndarray]:
         """The two matrices whose product is a part of the signal, in units of the noise."""
