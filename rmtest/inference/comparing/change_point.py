@@ -158,7 +158,7 @@ class ChangePointTest(DataTest):
         values = sample.loaded("this test")
         if self.method == "robust":
             rows = normalised_rows(values, sample.design, sample.groups, self.ordered)
-            rows = rows.exchangeable().in_order()
+            rows = rows.exchangeable()[0].in_order()
         else:
             rows = plain_rows(values, sample.design)
         if len(rows.values) < _LEAST_ROWS:

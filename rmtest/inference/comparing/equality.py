@@ -28,7 +28,7 @@ from rmtest.spectrum.known import for_each_sample
 from rmtest.spectrum.spectrum import as_spectrum
 from rmtest.tools.checks import DEFAULT_SEED, Seed, check_flag
 from rmtest.tools.formatting import format_pvalue
-from rmtest.tools.linalg import adjoint, squared, sum_squares
+from rmtest.tools.linalg import adjoint, orthonormal, squared, sum_squares
 from rmtest.tools.matrix import name_some
 
 ONE, MANY, SCALE = "one direction", "many small changes", "overall variance"
@@ -221,8 +221,8 @@ class CovarianceEqualityTest(RowsTest):
     def _robust(self, spectra: list[Spectrum]) -> _Tested:
         stack = stacked([s.sample for s in spectra if s.sample], self.standardize)
         rows = normalised_rows(stack.values, stack.design, stack.groups, self.ordered)
-        free = rows.column_by_column()
-        values, kept = free.filled(), np.isin(rows.positions, free.positions)
+        free, kept = rows.exchangeable()
+        values = free.filled()
         sizes = np.bincount(stack.sample[free.positions], minlength=len(spectra))
         _require_rows(sizes)
         dependent = rows.groups is not None or (
@@ -232,7 +232,8 @@ class CovarianceEqualityTest(RowsTest):
         # Unequal weights leave a variance that depends on the tails, by more than its own error.
         uneven = np.log(rows.weights).var() * np.sqrt(values.size) > 1
         shape_only = dependent or (rows.treatment.shared_scale and bool(uneven))
-        pooled, runs = Pooled(values, sizes, self.standardize, shape_only), rows.runs(dependent)
+        pooled = Pooled(values, sizes, self.standardize, shape_only, orthonormal(free.design))
+        runs = rows.runs(dependent)
         tested = self._permuted(pooled, runs[kept], rows.describe(runs))
         if not self.standardize:
             squares = sum_squares(pooled.sphered, 1) / rows.weights[kept] ** 2

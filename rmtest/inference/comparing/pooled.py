@@ -10,7 +10,7 @@ import numpy as np
 from rmtest.inference.calibration import Calibrated, Resampling, calibrate_each
 from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import single
-from rmtest.tools.linalg import adjoint, short_gram, squared, sum_squares
+from rmtest.tools.linalg import adjoint, short_gram, squared, sum_squares, without_rows
 
 _SCALE_ERROR = 10
 
@@ -20,13 +20,15 @@ class Pooled:
     """Rows that are exchangeable under the null hypothesis, sample after sample.
 
     With `standardize`, each sample's columns get variance 1 before anything is compared. With
-    `shape_only`, the samples' matrices get equal traces.
+    `shape_only`, the samples' matrices get equal traces. The rows are residuals on `basis`, and
+    each draw is made so again: a wild cell moves all the residuals of its own sample.
     """
 
     values: np.ndarray
     sizes: np.ndarray
     standardize: bool
     shape_only: bool = False
+    basis: np.ndarray | None = None
 
     @property
     def compared(self) -> range:
@@ -65,6 +67,8 @@ class Pooled:
         rows = single(self.given if self.standardize else self.sphered)
 
         def statistics(stack: np.ndarray) -> np.ndarray:
+            if self.basis is not None:
+                stack = without_rows(stack, single(self.basis))
             return self._statistics(
                 sphere(self._standardized(stack), True) if self.standardize else stack
             )

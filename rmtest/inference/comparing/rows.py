@@ -106,29 +106,24 @@ class Rows:
             self, values=self.values * change, design=self.design * change, weights=weights
         )
 
-    def exchangeable(self) -> Rows:
-        """The same with BLUS residuals, which the regressors have not tied to each other."""
-        values, kept = uncorrelated(np.hstack([self.values, self.noise]), self.design)
-        rows = self._take(kept)
-        values, noise = np.hsplit(values * np.tile(rows.observed, 2), 2)
-        return replace(rows, values=values, noise=noise)
+    def exchangeable(self) -> tuple[Rows, np.ndarray]:
+        """The same with BLUS residuals, which the regressors have not tied; and the rows kept.
 
-    def column_by_column(self) -> Rows:
-        """The same with each column's BLUS residuals taken over the cells that it has.
-
-        Centring ties a column's observed cells the more, the fewer they are.
+        Each column's are over the cells that it has, since centring ties few cells the more.
         """
-        values, observed = np.zeros_like(self.values), np.zeros_like(self.observed)
+        both, observed = np.zeros((2, *self.values.shape), self.values.dtype), self.observed.copy()
+        given = np.array([self.values, self.noise])
         patterns = pd.Series([column.tobytes() for column in self.observed.T])
         for columns in patterns.groupby(patterns).indices.values():
             rows = np.flatnonzero(self.observed[:, columns[0]])
             if not len(rows):
                 continue
-            residuals, kept = uncorrelated(self.values[np.ix_(rows, columns)], self.design[rows])
-            cells = np.ix_(rows[kept], columns)
-            values[cells], observed[cells] = residuals, True
-        kept = uncorrelated(self.design, self.design)[1]
-        return replace(self, values=values, observed=observed)._take(kept)
+            cells = np.hstack(list(given[:, rows[:, None], columns]))
+            residuals, kept = uncorrelated(cells, self.design[rows])
+            both[:, rows[kept, None], columns] = np.hsplit(residuals, 2)
+            observed[np.delete(rows, kept)[:, None], columns] = False
+        kept = np.delete(np.arange(len(observed)), _base_rows(orthonormal(self.design)))
+        return replace(self, values=both[0], noise=both[1], observed=observed)._take(kept), kept
 
     def _take(self, rows: np.ndarray) -> Rows:
         names = ["values", "observed", "noise", "design", "weights", "positions"]
@@ -166,15 +161,15 @@ def normalised_rows(
 ) -> Rows:
     """Normalise residuals on `design`.
 
-    Several `sets` of columns are kept out of each other's cells. So if missing cells must be
-    predicted for prewhitening, it is without the factors.
+    Several `sets` of columns are kept out of each other's cells. So they are prewhitened without
+    the factors, which would mix them.
     """
     sample = as_sample(values, groups=groups)
     model = NoiseModel.of(Spectrum.of(sample), Assumptions(ordered=ordered, keeps_columns=True))
     regressors = design[sample.rows[model.rows]].astype(model.problem.regressors.dtype)
     model = replace(model, problem=replace(model.problem, regressors=regressors))
     step = strong = _with_strong_factors(model)
-    if len(sets) > 1 and sample.n_missing and strong.normalized.whitening is not None:
+    if len(sets) > 1 and strong.normalized.whitening is not None:
         step = model.step(0)
     fit, positions = step.normalized.fit, sample.rows.to_numpy()[step.rows]
     columns = sample.columns.to_numpy()[model.columns]
@@ -276,10 +271,15 @@ def uncorrelated(residuals: np.ndarray, design: np.ndarray) -> tuple[np.ndarray,
     """
     basis = orthonormal(design)
     residuals = without_rows(residuals, basis)
-    base = linalg.qr(adjoint(basis), mode="r", pivoting=True)[1][: basis.shape[1]]
+    base = _base_rows(basis)
     kept = np.delete(np.arange(len(basis)), base)
     shift = np.linalg.solve(basis[base] + linalg.polar(basis[base])[0], residuals[base])
     return residuals[kept] - basis[kept] @ shift, kept
+
+
+def _base_rows(basis: np.ndarray) -> np.ndarray:
+    """As many rows as an orthonormal `basis` has columns, which determine it best."""
+    return linalg.qr(adjoint(basis), mode="r", pivoting=True)[1][: basis.shape[1]]
 
 
 def _with_strong_factors(model: NoiseModel) -> Step:

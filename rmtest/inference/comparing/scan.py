@@ -134,7 +134,11 @@ class _Blocks:
             steps = np.arange(len(counts))
             middles = steps.clip(_WINDOW // 2, len(steps) - 1 - _WINDOW // 2)
             near = single(np.abs(steps - middles[:, None]) <= _WINDOW // 2)
-            self.values /= np.sqrt(near @ squares / np.maximum(near @ counts, 1) + 1e-30)[:, None]
+            # A sparse column is empty for stretches by chance, so its kurtosis counts as more rows.
+            fourth = (squared(self.values) ** 2).sum(axis=(0, 1)) / np.maximum(counts.sum(0), 1)
+            prior = np.maximum(fourth / (usual**2 + 1e-30) - 3, 0) / 2
+            local = (near @ squares + prior * usual) / np.maximum(near @ counts + prior, 1)
+            self.values /= np.sqrt(local + 1e-30)[:, None]
 
     def scores(self, tile: slice = slice(None)) -> tuple[np.ndarray, ...]:
         """Some rows of each block's score, of a draw of its error, and of the pooled matrix.

@@ -209,7 +209,8 @@ def _prepare(sample: Sample, assumptions: Assumptions) -> NoiseModel:
     if not (linked or assumptions.gaussian):
         if not assumptions.keeps_columns:
             computed, known = find_constraints(sample.given, sample.sd)
-        rows = rows if assumptions.independent_rows else distinct_rows(sample)
+        if not assumptions.independent_rows:
+            rows = distinct_rows(sample, mixed=assumptions.keeps_columns)
     found = Treatment(
         rows_weighted=not assumptions.independent_rows,
         fixed_row_sums=known.size > 0 and not linked,

@@ -163,7 +163,7 @@ class Problem:
                 break
             now = self._filtered(new.scaled_like(now.filter), now.filter, now.done.fit, 1)
             # Deviances over different rows cannot be compared, so there the steps must shrink.
-            other_rows = now.filter.n_dropped != best.filter.n_dropped
+            other_rows = now.filter.n_dropped > best.filter.n_dropped
             if now.deviance < best.deviance or (other_rows and change < before):
                 best = now
             # Persistent rows magnify an error in a missing cell, which the fit predicts. So with

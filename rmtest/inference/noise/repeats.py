@@ -20,12 +20,21 @@ class Repeats(NamedTuple):
     pvalue: float
 
 
-def distinct_rows(sample: Sample) -> np.ndarray:
-    """The first of each set of equal rows; all the rows, if chance explains the repeats."""
+def distinct_rows(sample: Sample, mixed: bool = False) -> np.ndarray:
+    """The first of each set of equal rows; all the rows, if chance explains the repeats.
+
+    Columns may be `mixed` from discrete ones. They then tie only all together, and the sign of
+    chance is a row that keeps coming back.
+    """
     rows, repeats = np.arange(sample.nobs), find_repeats(sample)
-    distinct = np.delete(rows, repeats.copies)
+    distinct, labels = np.delete(rows, repeats.copies), rows.copy()
+    labels[repeats.copies] = repeats.originals
+    places = np.bincount(labels[np.diff(labels, prepend=-1) != 0])[distinct]
+    by_chance = repeats.pvalue >= constants.APART or (
+        mixed and places.max() > 2 * np.median(places)
+    )
     enough = len(distinct) - sample.design.shape[1] >= constants.SPARE_ROWS
-    return distinct if repeats.pvalue < constants.APART and enough else rows
+    return distinct if enough and not by_chance else rows
 
 
 def find_repeats(sample: Sample) -> Repeats:
