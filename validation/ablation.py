@@ -30,6 +30,9 @@ ABLATIONS = {
     "No wider limit for skewed columns": Ablation(
         {"SKEW_POWER": 0}, (200, 100), "pearson residuals, t rows"
     ),
+    "Skewness judged by signs alone": Ablation(
+        {"MOST_SKEW": 0}, (80, 12), "pearson residuals, cauchy rows"
+    ),
     "Row variances trusted in full": Ablation(
         {"MOST_TRUST": 1e6}, (1500, 6), "pearson residuals, cauchy rows"
     ),
@@ -62,7 +65,9 @@ ABLATIONS = {
         {"OVERLAP_ORDER": 99}, (60, 200), "overlapping sums, t rows"
     ),
     "No start from differences": Ablation({"PERSISTENT": 2}, (30, 600), "random walks, strong"),
-    "Rows that repeat their neighbours kept": Ablation({"LEAST_NEW": 0}, (60, 500), "full linkage"),
+    "Rows that repeat their neighbours kept": Ablation(
+        {"LEAST_NEW": 1e-30}, (60, 500), "full linkage"
+    ),
     "No runs": Ablation({"RUN_POWER": 0}, (400, 6), "linked rows, cauchy rows"),
     "No recolouring": Ablation({"RECOLOURED_REACH": 0}, (500, 60), "sums of 40"),
     "No allowance for misfit": Ablation({"MISFIT": 0}, (25, 1200), "groups, strong"),

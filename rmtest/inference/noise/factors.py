@@ -239,7 +239,9 @@ def regress(
     products, *grams = table.sums(visit)[0 if by_row else 1]
     steps = products.copy()
     if grams:
-        inverses = np.linalg.inv(grams[0] + single(constants.PRECISION * np.eye(count)))
+        # A nearly singular matrix would magnify the asymmetry that rounding left in it.
+        hermitian = (grams[0] + adjoint(grams[0])) / 2
+        inverses = np.linalg.inv(hermitian + single(constants.PRECISION * np.eye(count)))
         projection = projection._replace(inverses=inverses)
         steps[patchy] = np.einsum("ij,ijk->ik", products[patchy], inverses)
     gain = float(np.vdot(products, steps).real)

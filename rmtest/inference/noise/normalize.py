@@ -162,9 +162,9 @@ class Problem:
             if still and (self.table.complete or not persistent):
                 break
             now = self._filtered(new.scaled_like(now.filter), now.filter, now.done.fit, 1)
-            # Deviances over different rows cannot be compared, so there the steps must shrink.
-            other_rows = now.filter.n_dropped > best.filter.n_dropped
-            if now.deviance < best.deviance or (other_rows and change < before):
+            # Dropping quiet rows raises the mean deviance, so there the steps must shrink instead.
+            dropped = now.filter.n_dropped > best.filter.n_dropped and change < before
+            if now.deviance < best.deviance - dropped * np.log(constants.LEAST_NEW):
                 best = now
             # Persistent rows magnify an error in a missing cell, which the fit predicts. So with
             # both, the fit must have settled too.
