@@ -30,8 +30,8 @@ ABLATIONS = {
     "No wider limit for skewed columns": Ablation(
         {"SKEW_POWER": 0}, (200, 100), "pearson residuals, t rows"
     ),
-    "Skewness judged by signs alone": Ablation(
-        {"MOST_SKEW": 0}, (80, 12), "pearson residuals, cauchy rows"
+    "Skewness judged column by column": Ablation(
+        {"SHARED_SKEW": 0, "MOST_SKEW": 0}, (80, 12), "pearson residuals, cauchy rows"
     ),
     "Row variances trusted in full": Ablation(
         {"MOST_TRUST": 1e6}, (1500, 6), "pearson residuals, cauchy rows"

@@ -232,3 +232,31 @@ def test_a_cluster_level_predictor(rng):
 def test_bad_input_names_its_cause(call, cause, rng):
     with pytest.raises(ValueError, match=cause):
         call(pd.DataFrame(rng.normal(size=(30, 4)), columns=list("abcd"))).fit()
+
+
+@each_call
+def test_chance_repeats_of_mixed_counts_are_kept(call, rng):
+    counts = rng.poisson(0.15, (600, 8)).astype(float)
+    data = np.hstack([x @ rng.normal(size=(x.shape[1],) * 2) for x in np.split(counts, [5], 1)])
+    assert call(data, n_resamples=19).fit().treatment.n_repeats == 0
+
+
+def test_rows_entered_twice_are_still_set_aside(rng):
+    assert ChangePointTest(np.tile(heavy(rng), (2, 1))).fit().treatment.n_repeats == 120
+
+
+def test_a_sparse_column_that_is_empty_for_a_while_is_no_change(rng):
+    def pvalue():
+        mean = np.outer(rng.lognormal(0, 0.4, 40), rng.lognormal(-2, 1, 200))
+        return ChangePointTest((rng.poisson(mean) - mean)[:, mean[0] > 0.03]).fit().pvalue
+
+    assert np.mean([pvalue() <= 0.05 for _ in range(30)]) < 0.2
+
+
+def test_sorted_labels_with_columns_that_miss_a_whole_group():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        data = rng.normal(size=(2000, 12)).cumsum(axis=0)
+        data[np.arange(2000)[:, None] < rng.integers(-1000, 1000, 12)] = np.nan
+        labels = np.sort(rng.integers(6, size=2000)).astype(str)
+        assert 0 < LargestRootTest(data, labels, n_resamples=19).fit().pvalue <= 1

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 import rmtest
 from rmtest import IndependenceTest, Spectrum, SpikeTest, TracyWidomTest
+from rmtest.simulate import TRAITS, composed_null
 from rmtest.simulate.nulls import autoregress
 
 
@@ -242,3 +243,42 @@ def test_markers_in_full_linkage_with_missing_values(rng):
         return TracyWidomTest(markers, n_resamples=19).fit().pvalue
 
     assert np.mean([pvalue() for _ in range(10)]) > 0.35
+
+
+def test_a_season_in_a_short_wide_table(rng):
+    data = autoregress(rng.normal(size=(60, 600)), 0.5, lag=12)[-21:]
+    assert TracyWidomTest(data, n_resamples=19).fit().treatment.memory_order == 12
+
+
+@pytest.mark.parametrize(
+    ("shape", "traits"),
+    [
+        ((80, 12), {"columns": "pearson residuals", "variances": "cauchy rows"}),
+        ((25, 300), {"columns": "lognormal", "dependence": "random walks"}),
+    ],
+    ids=["sparse columns with a shared scale", "skewed random walks"],
+)
+def test_skewed_noise_holds_its_level(shape, traits, rng):
+    plain = {name: values[0] for name, values in TRAITS.items()}
+    nulls = (composed_null(rng=rng, shape=shape, **plain | traits) for _ in range(60))
+    pvalues = [IndependenceTest(null.data, n_resamples=39).fit().pvalue for null in nulls]
+    assert np.mean(np.array(pvalues) <= 0.025) < 0.1
+
+
+def test_a_total_is_told_from_its_larger_term(rng):
+    def named():
+        data = rng.normal(size=(300, 1)) * [1, -1, 1, 1, 1] + rng.normal(size=(300, 5))
+        data[:, 1] *= 5
+        data = np.c_[data[:, :2].sum(axis=1), data]
+        return TracyWidomTest(data, n_resamples=19).fit().treatment.computed_columns
+
+    assert {named() for _ in range(10)} == {(0,)}
+
+
+def test_a_wild_cell_takes_no_factor_from_the_marchenko_pastur_test(rng):
+    def pvalue():
+        data = 3 * rng.normal(size=(800, 3)) @ rng.normal(size=(3, 10))
+        data += rng.standard_cauchy(data.shape)
+        return rmtest.MarchenkoPasturTest(data, n_spikes=3).fit().pvalue
+
+    assert min(pvalue() for _ in range(12)) > 1e-4

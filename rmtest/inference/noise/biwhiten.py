@@ -182,7 +182,7 @@ def _with_scales(
     # The mean deviation does not shrink with the limit, so a sparse column keeps its cells.
     spread = np.maximum(sums.raw_sizes**2 / count * np.pi / 2, sums.squares) / dof
     # In a skewed column, winsorising would shift each row's mean by an amount of its own.
-    skew = np.maximum(_one_sidedness(sums, count), fit.least_skew)
+    skew = np.maximum(_one_sidedness(sums.signs, count), fit.least_skew)
     balance = np.maximum(1 - skew, 1 / count)
     limit = np.maximum(spread**0.5 * fit.scales / scales, 1) / balance**constants.SKEW_POWER
 
@@ -200,16 +200,14 @@ def _with_scales(
     return replace(fit, scales=scales, limit=limit, tilt=tilts, skew=skew, last_step=step)
 
 
-def _one_sidedness(sums: _ColumnSums, count: np.ndarray) -> np.ndarray:
+def _one_sidedness(signs: np.ndarray, count: np.ndarray) -> np.ndarray:
     """From 0 for a symmetric column to 1 for a single count among zeros.
 
-    Signs understate it where the rows differ in scale. Signed squares do not, but one wild cell
-    fools them, so they are believed only as far as the whole table's signs are uneven.
+    Where the rows differ in scale a sparse column's signs may look even, but not the whole table's.
     """
-    of_signs = np.abs(sums.signs) / count
-    of_squares = np.abs(sums.signed_squares) / np.maximum(sums.squares, 1e-30)
-    usual = max(np.mean(of_signs**2 - 1 / count), 0) ** 0.5
-    return np.maximum(of_signs, np.minimum(of_squares, constants.MOST_SKEW * usual))
+    own = np.abs(signs) / count
+    usual = max(np.mean(own**2 - 1 / count), 0) ** 0.5
+    return np.maximum(own, min(constants.SHARED_SKEW * usual, constants.MOST_SKEW))
 
 
 def _row_weights(
