@@ -40,17 +40,6 @@ class LinearShrinkage(Shrinker):
     0.5
     """
 
-    def __init__(
-        self,
-        *,
-        standardize: bool = False,
-        half_life: float | None = None,
-        missing: str = "observed",
-    ) -> None:
-        self.standardize = standardize
-        self.half_life = half_life
-        self.missing = missing
-
     def _clean(self, sample: Sample) -> Estimate:
         self.shrinkage_ = ledoit_wolf_intensity(sample, self._used_rows)
         return shrink_linearly(sample, self.shrinkage_, sample.divisor / (sample.divisor + 1))

@@ -53,17 +53,6 @@ class NonlinearShrinkage(Shrinker):
     (array([3.9, 0. ]), array([1.4, 0.9]))
     """
 
-    def __init__(
-        self,
-        *,
-        standardize: bool = False,
-        half_life: float | None = None,
-        missing: str = "observed",
-    ) -> None:
-        self.standardize = standardize
-        self.half_life = half_life
-        self.missing = missing
-
     def _shrink(self, spectrum: np.ndarray, dof: float) -> np.ndarray:
         return shrink_spectrum(spectrum, dof, self._row_weights)
 

@@ -124,6 +124,17 @@ class Shrinker(WeightedEstimator):
 
     standardize: bool
 
+    def __init__(
+        self,
+        *,
+        standardize: bool = False,
+        half_life: float | None = None,
+        missing: str = "observed",
+    ) -> None:
+        self.standardize = standardize
+        self.half_life = half_life
+        self.missing = missing
+
     def _estimate_weighted(
         self, sample: Sample, weights: np.ndarray | None
     ) -> tuple[np.ndarray, Estimate]:

@@ -28,9 +28,14 @@ class LabelledMatrix:
     labelled: bool
 
 
+def label_text(label: Any) -> str:
+    """A label as it is printed. A date has no time of day unless it needs one."""
+    return str(label).removesuffix(" 00:00:00")
+
+
 def name_some(labels: Iterable[Any], limit: int = 5) -> str:
     """List the first few labels for a message."""
-    names = [repr(label) if isinstance(label, str) else str(label) for label in labels]
+    names = [repr(label) if isinstance(label, str) else label_text(label) for label in labels]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
 

@@ -1,5 +1,6 @@
 import math
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from rmtest.tools.formatting import (
     format_number,
     format_pvalue,
 )
+from rmtest.tools.matrix import name_some
 
 examples = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -82,3 +84,8 @@ def test_any_text_becomes_one_printable_line(text):
 def test_formulas_stay_text_and_numbers_stay_numbers():
     cells = ["=1+1", " @x", "-2+3", "-1.5e-3", "+5%", "plain"]
     assert list(map(escape_csv, cells)) == ["'=1+1", "' @x", "'-2+3", "-1.5e-3", "+5%", "plain"]
+
+
+def test_dates_are_named_without_midnight():
+    dates = pd.to_datetime(["2008-09-15 00:00", "2008-09-15 09:30"])
+    assert name_some(dates) == "2008-09-15, 2008-09-15 09:30:00"

@@ -23,7 +23,7 @@ from rmtest.inference.result import OWN, HypothesisResult, calibrated_fields, sp
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.checks import check_flag
 from rmtest.tools.linalg import adjoint, sum_squares
-from rmtest.tools.matrix import read_only
+from rmtest.tools.matrix import label_text, read_only
 
 SHAPE, SCALE = "shape", "overall variance"
 _SHARES = {SHAPE: 0.75, SCALE: 0.25}
@@ -76,7 +76,7 @@ class ChangePointResult(HypothesisResult):
     @property
     def location_text(self) -> str:
         """The label, with no time of day if that is midnight."""
-        return str(self.location).removesuffix(" 00:00:00")
+        return label_text(self.location)
 
     def to_frame(self) -> pd.DataFrame:
         """The result as one row."""
@@ -201,7 +201,8 @@ class ChangePointTest(DataTest):
         count = min(n_rows // _BLOCK_ROWS, round(math.sqrt(2 * n_rows)) if dependent else n_rows)
         count = min(max(count, _LEAST_BLOCKS), _MOST_BLOCKS, n_rows // 2)
         blocks = np.arange(n_rows) * count // n_rows
-        scan = Scan.of(rows, blocks, self.standardize)
+        # Seasons and clustered volatility reach past the next block.
+        scan = Scan.of(rows, blocks, self.standardize, reach=1 + dependent)
         peak = scan.flipped(self._resampling())
         starts, values = np.searchsorted(blocks, scan.splits), rows.filled()
         search = _Search(peak, scan.path, starts, _placed(values, starts, scan.best))

@@ -29,12 +29,16 @@ _CLEAR = 3.5
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """`kernels` hold the scores' inner products in each metric."""
+    """`kernels` hold the scores' inner products in each metric.
+
+    Those of blocks within `reach` of each other are not used.
+    """
 
     kernels: np.ndarray
+    reach: int
 
     @classmethod
-    def of(cls, rows: Rows, blocks: np.ndarray, standardize: bool) -> Scan:
+    def of(cls, rows: Rows, blocks: np.ndarray, standardize: bool, reach: int) -> Scan:
         """One metric is that of the variables. The other gives every direction equal weight.
 
         That one is fitted, and with many missing cells its error would pass for a change.
@@ -45,7 +49,7 @@ class Scan:
         )
         kernels = [cells.kernel()]
         if rows.observed.mean() < 1 - _FEW_MISSING:
-            return cls(np.array(kernels))
+            return cls(np.array(kernels), reach)
         if nvars <= DENSE_SIDE:
             scores, errors, pooled = cells.scores()
             values, vectors = np.linalg.eigh(pooled)
@@ -54,7 +58,7 @@ class Scan:
             kernels.append(_inner(adjoint(root) @ np.stack([scores, errors]) @ root))
         elif rows.rank:
             kernels.append(_Blocks(rows.noise, rows.observed, blocks, standardize).kernel())
-        return cls(np.array(kernels))
+        return cls(np.array(kernels), reach)
 
     @cached_property
     def splits(self) -> np.ndarray:
@@ -98,12 +102,12 @@ class Scan:
     def _weights(self) -> np.ndarray:
         steps = np.arange(len(self.kernels[0]))
         contrasts = (steps >= self.splits[:, None]) - (1 - self.splits[:, None] / len(steps))
-        return _centred(contrasts[:, :, None] * contrasts[:, None])
+        return _centred(contrasts[:, :, None] * contrasts[:, None], self.reach)
 
     @cached_property
     def _terms(self) -> np.ndarray:
         """By metric and split, each pair of blocks' term, at variance 1 under the flips."""
-        terms = _centred(self.kernels)[:, None] * self._weights
+        terms = _centred(self.kernels, self.reach)[:, None] * self._weights
         return terms / np.sqrt(2 * (terms**2).sum(axis=(2, 3), keepdims=True) + 1e-300)
 
 
@@ -177,10 +181,10 @@ def _inner(stacks: Iterable[np.ndarray]) -> np.ndarray:
     return np.sum([(flat @ adjoint(flat)).real for flat in flats], axis=0, dtype=float)
 
 
-def _centred(matrices: np.ndarray) -> np.ndarray:
-    """The entries of blocks that are not neighbours, less a least-squares effect of each block."""
+def _centred(matrices: np.ndarray, reach: int) -> np.ndarray:
+    """The entries of blocks beyond `reach`, less a least-squares effect of each block."""
     steps = np.arange(matrices.shape[-1])
-    kept = np.abs(steps - steps[:, None]) > 1
+    kept = np.abs(steps - steps[:, None]) > reach
     matrices = matrices * kept
     effects = np.linalg.solve(np.diag(kept.sum(axis=1)) + kept, matrices.sum(axis=-1).T).T
     return (matrices - effects[:, :, None] - effects[:, None]) * kept
