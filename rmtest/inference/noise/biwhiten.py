@@ -182,32 +182,28 @@ def _with_scales(
     # The mean deviation does not shrink with the limit, so a sparse column keeps its cells.
     spread = np.maximum(sums.raw_sizes**2 / count * np.pi / 2, sums.squares) / dof
     # In a skewed column, winsorising would shift each row's mean by an amount of its own.
-    skew = np.maximum(_one_sidedness(sums.signs, count), fit.least_skew)
-    balance = np.maximum(1 - skew, 1 / count)
-    limit = np.maximum(spread**0.5 * fit.scales / scales, 1) / balance**constants.SKEW_POWER
+    skew = np.maximum(np.abs(sums.signs) / count, fit.least_skew)
+    # Where the rows differ in scale a sparse column's signs may look even, but not the table's.
+    usual = max(np.mean(skew**2 - 1 / count), 0) ** 0.5
+    shared = min(constants.SHARED_SKEW * usual, constants.MOST_SKEW)
+    own, common = (np.maximum(1 - x, 1 / count) ** constants.SKEW_POWER for x in (skew, shared))
+    limit = np.maximum(spread**0.5 * fit.scales / scales, 1)
+    limit *= np.maximum(fit.level / own, constants.LEAST_LEVEL / common)
+    if fit.winsorises:
+        # No cell of a settled column comes near this, and one that did would take a factor.
+        limit = np.minimum(limit, 2 * count**0.5)
 
     # Dividing skewed cells by their row's length would correlate them. So in that length a cell
     # counts as x**2 - tilt * x * |x|, with the tilt that makes this uncorrelated with x.
     tilt = np.zeros(len(count))
     if not np.iscomplexobj(fit.loadings):
-        shrinkage = balance**constants.SKEW_POWER * (
+        shrinkage = np.minimum(own, common) * (
             constants.TILT_SHRINKAGE + constants.TILT_ROWS / count
         )
         tilt = sums.cubes / np.maximum(sums.unsigned_cubes, 1e-30) / (1 + shrinkage)
     expected = remaining * (1 - tilt * sums.signed_squares / np.maximum(sums.squares, 1e-30))
     tilts = np.array([tilt, expected])
-    limit *= fit.level
     return replace(fit, scales=scales, limit=limit, tilt=tilts, skew=skew, last_step=step)
-
-
-def _one_sidedness(signs: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """From 0 for a symmetric column to 1 for a single count among zeros.
-
-    Where the rows differ in scale a sparse column's signs may look even, but not the whole table's.
-    """
-    own = np.abs(signs) / count
-    usual = max(np.mean(own**2 - 1 / count), 0) ** 0.5
-    return np.maximum(own, min(constants.SHARED_SKEW * usual, constants.MOST_SKEW))
 
 
 def _row_weights(

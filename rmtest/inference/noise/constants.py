@@ -9,9 +9,11 @@ Each has a source here, or a row in the ablation table of docs/accuracy.md.
 WINSOR_SHARE = 0.5
 #: The limit is divided by this power of one minus a column's one-sidedness.
 SKEW_POWER = 2
-#: A column is taken to be this many times as one-sided as the table's usual one, up to this.
+#: It is also at least that of a column this many times as one-sided as the table's usual one, up to
+#: this, at this level. At the full level, the wider limit would unbalance heavy tails ever more.
 SHARED_SKEW = 3.0
 MOST_SKEW = 0.9
+LEAST_LEVEL = 1.0
 
 # Row weights
 #: A row's variance is trusted at most this times (dof of a row^3 / n)^(1/4).

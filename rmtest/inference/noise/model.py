@@ -18,6 +18,7 @@ from rmtest.inference.noise.factors import with_factors
 from rmtest.inference.noise.markers import markers_as_rows
 from rmtest.inference.noise.normalize import Normalized, Problem, refilled
 from rmtest.inference.noise.null import Noise
+from rmtest.inference.noise.prewhiten import Filter
 from rmtest.inference.noise.repeats import distinct_rows
 from rmtest.inference.noise.treatment import Treatment
 from rmtest.inference.shuffles import canonical_columns, single
@@ -172,12 +173,12 @@ class NoiseModel:
             table=table,
             row_basis=orthonormal(np.hstack([fit.row_directions, drift])),
             column_basis=orthonormal(fit.column_directions),
-            redraw=self._redraw(table, step.normalized.order),
+            redraw=self._redraw(table, step.normalized),
             independent=not (dependent or self.assumptions.independent_rows),
             misfit=constants.MISFIT * (fit.rank + 1) / len(step.rows) ** 2 if dependent else 0,
         )
 
-    def _redraw(self, table: BlockTable, order: int) -> SignFlips | Permutations:
+    def _redraw(self, table: BlockTable, normalized: Normalized) -> SignFlips | Permutations:
         (n_rows, n_columns), groups = table.shape, self.sample.groups
         rows, columns, source = np.arange(n_rows), np.arange(n_columns), "random sign flips"
         if self.problem.groups is not None:
@@ -186,10 +187,12 @@ class NoiseModel:
             return Permutations()
         if groups is not None:
             columns, source = groups[self.columns], f"{source} of whole groups"
-        if not order:
+        if not (normalized.order and isinstance(used := normalized.whitening, Filter)):
             return SignFlips(rows, columns, source)
-        runs = rows // round(n_rows**constants.RUN_POWER)
-        return SignFlips(runs, columns, f"{source} in runs of rows", left_over(table, order))
+        # A wild row echoes a season later, so there a run holds the rows of one season.
+        cycles, seasons = np.divmod(rows, period := used.period)
+        runs = cycles // round(n_rows**constants.RUN_POWER) * period + seasons
+        return SignFlips(runs, columns, f"{source} in runs of rows", left_over(table, used.order))
 
 
 def most_factors(dof: int, nvars: int, known: int = 0) -> int:

@@ -45,6 +45,13 @@ class Filter:
         return len(self.coefficients) - 1
 
     @property
+    def period(self) -> int:
+        """The lag whose usual slope is over twice that of any earlier lag, as a season's is."""
+        slopes = np.median(np.abs(self.coefficients[1:] / self.coefficients[0]), axis=1)
+        lag = int(slopes.argmax())
+        return lag + 1 if slopes[lag] > 2 * slopes[:lag].max(initial=0) else 1
+
+    @property
     def n_dropped(self) -> int:
         """The rows that it empties, because their neighbours predict them almost exactly."""
         return int((np.abs(self.coefficients[0]) < constants.PRECISION).sum())
