@@ -183,12 +183,10 @@ def _with_scales(
     spread = np.maximum(sums.raw_sizes**2 / count * np.pi / 2, sums.squares) / dof
     # In a skewed column, winsorising would shift each row's mean by an amount of its own.
     skew = np.maximum(np.abs(sums.signs) / count, fit.least_skew)
-    # Where the rows differ in scale a sparse column's signs may look even, but not the table's.
-    usual = max(np.mean(skew**2 - 1 / count), 0) ** 0.5
-    shared = min(constants.SHARED_SKEW * usual, constants.MOST_SKEW)
-    own, common = (np.maximum(1 - x, 1 / count) ** constants.SKEW_POWER for x in (skew, shared))
+    own, common = _balances(skew, count)
     limit = np.maximum(spread**0.5 * fit.scales / scales, 1)
-    limit *= np.maximum(fit.level / own, constants.LEAST_LEVEL / common)
+    # At the full level, the table's skew would widen heavy tails' limits, and so grow without end.
+    limit *= np.maximum(fit.level / own, 1 / common)
     if fit.winsorises:
         # No cell of a settled column comes near this, and one that did would take a factor.
         limit = np.minimum(limit, 2 * count**0.5)
@@ -197,13 +195,22 @@ def _with_scales(
     # counts as x**2 - tilt * x * |x|, with the tilt that makes this uncorrelated with x.
     tilt = np.zeros(len(count))
     if not np.iscomplexobj(fit.loadings):
-        shrinkage = np.minimum(own, common) * (
-            constants.TILT_SHRINKAGE + constants.TILT_ROWS / count
-        )
+        balance = np.minimum(own, common)
+        shrinkage = balance * (constants.TILT_SHRINKAGE + constants.TILT_ROWS / count)
         tilt = sums.cubes / np.maximum(sums.unsigned_cubes, 1e-30) / (1 + shrinkage)
     expected = remaining * (1 - tilt * sums.signed_squares / np.maximum(sums.squares, 1e-30))
     tilts = np.array([tilt, expected])
     return replace(fit, scales=scales, limit=limit, tilt=tilts, skew=skew, last_step=step)
+
+
+def _balances(skew: np.ndarray, count: np.ndarray) -> list[np.ndarray]:
+    """From 1 for symmetric signs down to 0, as each column shows it and as the whole table does.
+
+    Where the rows differ in scale a sparse column's signs may look even, but not the table's.
+    """
+    usual = max(np.mean(skew**2 - 1 / count), 0) ** 0.5
+    shared = min(constants.SHARED_SKEW * usual, constants.MOST_SKEW)
+    return [np.maximum(1 - each, 1 / count) ** constants.SKEW_POWER for each in (skew, shared)]
 
 
 def _row_weights(

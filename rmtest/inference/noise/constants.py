@@ -9,11 +9,9 @@ Each has a source here, or a row in the ablation table of docs/accuracy.md.
 WINSOR_SHARE = 0.5
 #: The limit is divided by this power of one minus a column's one-sidedness.
 SKEW_POWER = 2
-#: It is also at least that of a column this many times as one-sided as the table's usual one, up to
-#: this, at this level. At the full level, the wider limit would unbalance heavy tails ever more.
+#: A column may be this many times as one-sided as the table's usual one, up to this.
 SHARED_SKEW = 3.0
 MOST_SKEW = 0.9
-LEAST_LEVEL = 1.0
 
 # Row weights
 #: A row's variance is trusted at most this times (dof of a row^3 / n)^(1/4).
@@ -67,7 +65,7 @@ OVERLAP_ORDER = 8
 RUN_POWER = 0.4
 #: Draws are recoloured up to this multiple of the last significant lag.
 RECOLOURED_REACH = 1.5
-#: Each of k factors hides some of the rows' dependence. That leaves an error of this times k / n^2
+#: The mean and each factor hide some of the rows' dependence. Each leaves an error of this over n^2
 #: in the variance of their correlations, which many columns would take for a component.
 MISFIT = 0.05
 #: The normalisation is fitted to the n rows, and now and then errs by more than the draws show. So
