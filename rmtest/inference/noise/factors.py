@@ -115,9 +115,8 @@ class Fit:
         return float(np.linalg.eigvalsh(adjoint(scores) @ scores)[0] / edge)
 
     def _scaled_factors(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.row_directions[:, self.n_regressors :], self.column_directions[
-            :, self.n_known :
-        ]
+        scores, loadings = self.row_directions, self.column_directions
+        return scores[:, self.n_regressors :], loadings[:, self.n_known :]
 
     def _scaled(self, block: Block, part: slice) -> tuple[np.ndarray, np.ndarray]:
         """The two matrices whose product is a part of the signal, in units of the noise."""
