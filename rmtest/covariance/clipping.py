@@ -54,9 +54,7 @@ class EigenvalueClipping(Shrinker):
         missing: str = "observed",
     ) -> None:
         self.rank = rank
-        self.standardize = standardize
-        self.half_life = half_life
-        self.missing = missing
+        super().__init__(standardize=standardize, half_life=half_life, missing=missing)
 
     def _shrink(self, spectrum: np.ndarray, dof: float) -> np.ndarray:
         given = self.rank is not None

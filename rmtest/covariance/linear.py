@@ -84,9 +84,7 @@ class ConditionShrinkage(Shrinker):
         missing: str = "observed",
     ) -> None:
         self.max_condition = max_condition
-        self.standardize = standardize
-        self.half_life = half_life
-        self.missing = missing
+        super().__init__(standardize=standardize, half_life=half_life, missing=missing)
 
     def _shrink(self, spectrum: np.ndarray, dof: float) -> np.ndarray:
         limit = check_between(self.max_condition, "max_condition", low=1)

@@ -61,10 +61,8 @@ class Nercome(Shrinker):
     ) -> None:
         self.split = split
         self.n_splits = n_splits
-        self.standardize = standardize
         self.rng = rng
-        self.half_life = half_life
-        self.missing = missing
+        super().__init__(standardize=standardize, half_life=half_life, missing=missing)
 
     def _clean(self, sample: Sample) -> Estimate:
         sizes = self._candidates(self._used_rows)

@@ -67,10 +67,8 @@ class RobustShrinkage(NonlinearShrinkage):
         half_life: float | None = None,
         missing: str = "observed",
     ) -> None:
-        self.standardize = standardize
         self.max_iter = max_iter
-        self.half_life = half_life
-        self.missing = missing
+        super().__init__(standardize=standardize, half_life=half_life, missing=missing)
 
     def _estimate_weighted(
         self, sample: Sample, weights: np.ndarray | None

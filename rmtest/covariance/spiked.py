@@ -59,9 +59,7 @@ class SpikedShrinkage(Shrinker):
         missing: str = "observed",
     ) -> None:
         self.rank = rank
-        self.standardize = standardize
-        self.half_life = half_life
-        self.missing = missing
+        super().__init__(standardize=standardize, half_life=half_life, missing=missing)
 
     def _shrink(self, spectrum: np.ndarray, dof: float) -> np.ndarray:
         nvars, rank = len(spectrum), check_rank(self.rank, spectrum)
