@@ -105,9 +105,10 @@ def biwhiten(table: BlockTable, fit: Fit, rank: int, rounds: int | None = None) 
 
 def _lone_rows(fit: Fit) -> np.ndarray:
     """The rows that are taking a factor for themselves, as the row of a wild cell may."""
-    directions, n_rows = fit.row_directions, len(fit.weights)
+    n_rows = len(fit.weights)
     if not (fit.rank and fit.winsorises):
         return np.zeros(n_rows, bool)
+    directions = fit.row_directions
     known = sum_squares(orthonormal(directions[:, : fit.n_regressors]), 1)
     leverage = sum_squares(orthonormal(directions), 1) - known
     # No row of Gaussian scores comes near the second term.
