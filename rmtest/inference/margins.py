@@ -13,6 +13,8 @@ _MAD_TO_SD = 1.4826
 # Past this many units a cell is winsorised anyway, and in single precision its fourth power must
 # not overflow.
 _FARTHEST = 1e8
+# Cells that differ by less than this share of their size are ties.
+_ROUNDING = 1e-14
 
 
 class Margins(NamedTuple):
@@ -46,7 +48,8 @@ def robust_margins(values: np.ndarray, mean: Any = 0.0, sd: Any = 1.0) -> Margin
     if np.iscomplexobj(values):
         centre = centre + 1j * _median(values.imag + 0 * values.real)
     distances = np.abs(values - centre)
-    typical = _MAD_TO_SD * _median(np.where(distances > 0, distances, np.nan))
+    differs = distances > _ROUNDING * np.abs(centre)
+    typical = _MAD_TO_SD * _median(np.where(differs, distances, np.nan))
     return Margins(np.where(np.isnan(centre), mean, centre), np.where(typical > 0, typical, sd))
 
 

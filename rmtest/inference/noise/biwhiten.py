@@ -183,7 +183,7 @@ def _with_scales(
     # The mean deviation does not shrink with the limit, so a sparse column keeps its cells.
     spread = np.maximum(sums.raw_sizes**2 / count * np.pi / 2, sums.squares) / dof
     # In a skewed column, winsorising would shift each row's mean by an amount of its own.
-    skew = np.maximum(np.abs(sums.signs) / count, fit.least_skew)
+    skew = np.maximum(_one_sidedness(sums, count), fit.least_skew)
     own, common = _balances(skew, count)
     limit = np.maximum(spread**0.5 * fit.scales / scales, 1)
     # At the full level, the table's skew would widen heavy tails' limits, and so grow without end.
@@ -204,12 +204,24 @@ def _with_scales(
     return replace(fit, scales=scales, limit=limit, tilt=tilts, skew=skew, last_step=step)
 
 
+def _one_sidedness(sums: _ColumnSums, count: np.ndarray) -> np.ndarray:
+    """The mean sign, less so if the commoner sign has a long tail too.
+
+    There a wild cell has only pulled the centre aside.
+    """
+    side = np.sign(sums.signs)
+    squares = np.maximum(sums.squares + side * sums.signed_squares, 1e-20)
+    cubes = np.maximum(sums.unsigned_cubes + side * sums.cubes, 0)
+    tail = cubes / squares**1.5 * np.sqrt(count + np.abs(sums.signs))
+    return np.abs(sums.signs) / count / np.maximum(tail / constants.SHORT_TAIL, 1) ** 4
+
+
 def _balances(skew: np.ndarray, count: np.ndarray) -> list[np.ndarray]:
     """From 1 for symmetric signs down to 0, as each column shows it and as the whole table does.
 
     Where the rows differ in scale a sparse column's signs may look even, but not the table's.
     """
-    usual = max(np.mean(skew**2 - 1 / count), 0) ** 0.5
+    usual = max(np.median(skew**2 - 1 / count), 0) ** 0.5
     shared = min(constants.SHARED_SKEW * usual, constants.MOST_SKEW)
     return [np.maximum(1 - each, 1 / count) ** constants.SKEW_POWER for each in (skew, shared)]
 

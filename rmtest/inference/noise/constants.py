@@ -12,6 +12,8 @@ SKEW_POWER = 2
 #: A column may be this many times as one-sided as the table's usual one, up to this.
 SHARED_SKEW = 3.0
 MOST_SKEW = 0.9
+#: A side of a column is short up to this third absolute moment, about an exponential tail's.
+SHORT_TAIL = 2.0
 
 # Row weights
 #: A row's variance is trusted at most this times (dof of a row^3 / n)^(1/4).
