@@ -243,12 +243,20 @@ def _row_weights(
     real, seen = share @ (agreement * relative**2) - 1, share @ relative**2 - 1
     reliability = float(np.clip(real / max(seen, 1e-12), 0, 1))
 
-    trust = min(reliability, constants.MOST_TRUST * (dof.mean() ** 3 / n_rows) ** 0.25)
+    trust = min(reliability, most_trust(n_rows, dof.mean()))
     trust = trust * dof / (trust * dof + (1 - trust + constants.PRECISION) * dof.mean())
     shrunk = trust * variances + (1 - trust) / (share @ weights**2)
     # A row with more variance than this could keep an eigenvalue of its own.
     weights = np.maximum(shrunk, variances / (1 + np.sqrt(n_rows / n_columns))) ** -0.5
     return np.minimum(weights, constants.MOST_WEIGHT * np.median(weights[dof > 0])), reliability
+
+
+def most_trust(n_rows: int, dof: float) -> float:
+    """How far a row may follow an estimate of its own, from its `dof` cells.
+
+    The cells share that estimate's error, which correlates skewed ones; many rows would show it.
+    """
+    return constants.MOST_TRUST * (dof**3 / n_rows) ** 0.25
 
 
 def _per_dof(squares: np.ndarray, dof: np.ndarray) -> np.ndarray:

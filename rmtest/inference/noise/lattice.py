@@ -109,11 +109,12 @@ def _repeats(errors: np.ndarray, before: np.ndarray) -> np.ndarray:
 
 
 def fit_lattice(
-    band: np.ndarray, n_columns: int, scales: np.ndarray | None = None
+    band: np.ndarray, n_columns: int, trust: np.ndarray, scales: np.ndarray | None = None
 ) -> Autoregression:
     """Fit each lag that stands out to ``band[l, t]``, the product of rows t and t - l.
 
-    With `scales`, the autoregression is that of the rows divided by them.
+    A row moves at most the share `trust` of the way to a slope of its own. With `scales`, the
+    autoregression is that of the rows divided by them.
     """
     n_rows, penalty = band.shape[1], np.log(band.shape[1] * n_columns)
     common_order, most, first_lag = 0, 0.0, 0j
@@ -137,6 +138,7 @@ def fit_lattice(
         if (is_common or lag <= lattice.order + 1) and lag < constants.MOST_SPENT * n_columns:
             chance = _by_chance(lattice, pairs, lag, common)
             shares, own_chi2 = _own_shares(pairs, common, chance, lag, threshold)
+            shares *= np.maximum(trust[lag:], trust[:-lag])
         most = max(most, max(chi2, own_chi2) - 4 * np.log(lag))
         common_order = lag if is_common else common_order
         # A lone pair matters only as the echo of a filter.

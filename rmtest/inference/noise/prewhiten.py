@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from rmtest.inference.noise import constants
+from rmtest.inference.noise.biwhiten import most_trust
 from rmtest.inference.noise.factors import Fit
 from rmtest.inference.noise.lattice import Autoregression, Pairs, common_slopes, fit_lattice
 from rmtest.inference.shuffles import single
@@ -162,12 +163,15 @@ def fit_filter(table: BlockTable, fit: Fit, used: Filter) -> tuple[Filter, Autor
         return Sums([_lagged_products(errors, restored, longest)])
 
     band = table.sums(visit).rows[0].T
-    fits = [fit_lattice(band, n_columns)]
+    # A noisy row's echo is so large that it needs its own slope, however few the columns.
+    noise = np.maximum(median(fit.weights) / fit.weights, 1) ** 2
+    trust = np.minimum(most_trust(n_rows, n_columns) ** 2 * noise, 1)
+    fits = [fit_lattice(band, n_columns, trust)]
     if (used.order or fit.reliability > 1 / 2) and n_columns > 2 * np.log(n_rows * n_columns):
         # A row's scale may multiply the series itself, and not its shocks.
         lengths = np.sqrt(band[0].real)
         scales = lengths.clip(np.median(lengths) / constants.MOST_WEIGHT)
-        fits.append(fit_lattice(band, n_columns, scales))
+        fits.append(fit_lattice(band, n_columns, trust, scales))
     best = min(fits, key=lambda fit: fit.deviance)
     persistence = used.persistence if used.order else best.first_lag
     return Filter(best.coefficients, fit.weights, persistence), best
