@@ -24,7 +24,7 @@ from rmtest.tools.formatting import format_pvalue
 
 _REFERENCES = {"robust": OWN, "john": "John 1971", "mauchly": "Mauchly 1940"}
 # The test of the variances is conservative, so it gets the smaller share of the level.
-_SHARES = {"no correlation": 0.9, "equal variances": 0.1}
+_SHARES = {"no correlation": 0.95, "equal variances": 0.05}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -17,6 +17,7 @@ from rmtest.tools.linalg import squared, sum_squares
 
 _SLOWEST = 3
 _MOST_COSINES = 48
+_MOST_DOF = 100
 
 
 def equal_variances_log_pvalue(model: NoiseModel) -> float:
@@ -78,8 +79,8 @@ def equal_variances_log_pvalue(model: NoiseModel) -> float:
     variances = (scatter + 9 * wild**2) * _clustering(drift, n_rows, dependent)
 
     scores = (estimates - np.average(estimates, weights=1 / variances)) / np.sqrt(variances)
-    # The standard errors are estimates too.
-    dof = 2 * drift.size
+    # The standard errors are estimates too, and more columns do not lessen the error they share.
+    dof = min(2 * drift.size, _MOST_DOF)
     together = special.fdtrc(n_columns - 1, dof, scores @ scores / (n_columns - 1))
     alone = n_columns * special.stdtr(dof, -scores.max())
     return float(np.log(max(min(1, together / 0.8, alone / 0.2), 1e-300)))
@@ -89,9 +90,11 @@ def _clustering(drift: np.ndarray, n_rows: int, dependent: bool) -> float:
     """An inflation from slow cosines of the squares, of power 1 unless volatility clusters."""
     slow, error = drift.mean(), np.sqrt(2 / drift.size)
     undetectable = 1 + min(1.5, max(4 * error, 6 / np.sqrt(n_rows))) * (1 + dependent)
-    if slow < 1 + 2 * error:
+    # A season's echoes raise the slowest cosines, and lower the others as much.
+    slowest = drift[:, :_SLOWEST]
+    if slow < 1 + 2 * error and slowest.mean() < 1 + 4 * np.sqrt(2 / slowest.size):
         return undetectable
     # What lasts longer than the sample cannot be seen in it, so the excess is extrapolated.
-    excess = max(slow, drift[:, :_SLOWEST].mean()) - 1
+    excess = max(slow, slowest.mean()) - 1
     most = n_rows / (5 if dependent or slow > 1 + 3 * error else 14)
     return max(undetectable, 1 + 3 * excess, 1 + min((3 + 600 / n_rows) * excess, most))
