@@ -13,7 +13,7 @@ from rmtest.distributions import marchenko_pastur
 from rmtest.inference.base import GAUSSIAN_ROWS, NO_ROWS, DataTest, require_whole
 from rmtest.inference.factor_model import gaussian_residuals, gaussian_test
 from rmtest.inference.gaussian import simulated_correlation_calibrated
-from rmtest.inference.noise import Assumptions, NoiseModel, Treatment
+from rmtest.inference.noise import Assumptions, NoiseModel, Treatment, constants
 from rmtest.inference.result import HypothesisResult, calibrated_fields, spectrum_fields
 from rmtest.inference.spikes.components import debias
 from rmtest.tools.checks import check_count
@@ -127,6 +127,7 @@ class MarchenkoPasturTest(DataTest):
             residuals, treatment, notes = step.noise.residuals, step.treatment, [_ROW_DEPENDENCE]
             distance = _distance(*sorted((residuals.nrows, residuals.ncolumns)))
             outcome = step.noise.test(of_grams, resampling)
+            outcome = outcome.with_power_tail(constants.UNWEIGHTED_TAIL_INDEX)
         elif rank and spectrum.has_matrix and dof >= nvars:
             outcome = gaussian_test(gaussian_residuals(spectrum, rank), of_grams, resampling)
         else:

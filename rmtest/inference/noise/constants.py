@@ -49,6 +49,8 @@ LONGEST_LAG = 24
 HARM = 0.3
 #: Above this first autocorrelation, a unit root or an overlap may hide behind the factors.
 PERSISTENT = 0.25
+#: With missing cells, the fit starts from differences unless their deviance is this much higher.
+UNIT_ROOT_ALLOWANCE = 0.3
 #: The rows' own coefficients may use this share of a row's degrees of freedom.
 MOST_SPENT = 0.25
 #: A row is dropped if the filter leaves less of it than this share of what it leaves of others.
@@ -73,6 +75,8 @@ MISFIT = 0.05
 #: The normalisation is fitted to the n rows, and now and then errs by more than the draws show. So
 #: below 1% a p-value falls no faster than the statistic to the power of minus this times n.
 TAIL_INDEX = 0.2
+#: Without row weights, one row can decide the Marchenko-Pastur distance however many there are.
+UNWEIGHTED_TAIL_INDEX = 10
 #: Where common volatility is to be detected, a row's variance may still differ by this share of
 #: the mean. Sparse columns, once standardised, make such differences.
 UNEVEN_ROWS = 0.5

@@ -150,7 +150,12 @@ class Problem:
             # Centring and factors hide a unit root, which a fit to the differences shows.
             starts.append(Filter.differences(weights))
         trials = (self._filtered(new, Filter.none(weights), fit, _FEW_ROUNDS) for new in starts)
-        best = now = min(trials, key=lambda trial: trial.deviance)
+        # Missing cells are still predicted from factors that follow the trends, and differences
+        # magnify that error. So there they are allowed a worse start.
+        allowance = 0 if self.table.complete else constants.UNIT_ROOT_ALLOWANCE
+        best = now = min(
+            trials, key=lambda trial: trial.deviance - allowance * (trial.filter is not starts[0])
+        )
         change = np.inf
         for _ in range(constants.FILTER_ROUNDS):
             new, last = fit_filter(self.table, now.done.fit, now.filter)
