@@ -24,8 +24,8 @@ class Ablation(NamedTuple):
 
 ABLATIONS = {
     "No winsorising": Ablation({"WINSOR_SHARE": 1e6}, (100, 30), "cauchy", power=True),
-    "A fifth of the winsorising limit": Ablation(
-        {"WINSOR_SHARE": 0.1}, (400, 100), "lognormal, sectors"
+    "Skewness judged by the signs alone": Ablation(
+        {"SHORT_TAIL": 1e6}, (100, 30), "cauchy", power=True
     ),
     "No wider limit for skewed columns": Ablation(
         {"SKEW_POWER": 0}, (200, 100), "pearson residuals, t rows"
@@ -33,8 +33,8 @@ ABLATIONS = {
     "Skewness judged column by column": Ablation(
         {"SHARED_SKEW": 0, "MOST_SKEW": 0}, (80, 12), "pearson residuals, cauchy rows"
     ),
-    "Row variances trusted in full": Ablation(
-        {"MOST_TRUST": 1e6}, (1500, 6), "pearson residuals, cauchy rows"
+    "Each row's variance and slopes trusted in full": Ablation(
+        {"MOST_TRUST": 1e6}, (5000, 10), "sparse counts, one stretch"
     ),
     "Quiet rows scaled up freely": Ablation({"MOST_WEIGHT": 1e6}, (60, 200), "quiet rows, t rows"),
     "No skewness correction": Ablation(
@@ -64,7 +64,12 @@ ABLATIONS = {
     "Overlapping sums filtered": Ablation(
         {"OVERLAP_ORDER": 99}, (60, 200), "overlapping sums, t rows"
     ),
-    "No start from differences": Ablation({"PERSISTENT": 2}, (30, 600), "random walks, strong"),
+    "No start from differences": Ablation(
+        {"PERSISTENT": 2}, (100, 200), "random walks, strong, cauchy rows, at random"
+    ),
+    "That start only where it is better at once": Ablation(
+        {"UNIT_ROOT_ALLOWANCE": 0}, (100, 200), "random walks, strong, cauchy rows, at random"
+    ),
     "Rows that repeat their neighbours kept": Ablation(
         {"LEAST_NEW": 1e-30}, (60, 500), "full linkage"
     ),

@@ -88,7 +88,7 @@ class Studies:
 
     def power(self):
         cells = [(kind, strength) for kind in runs.SIGNALS for strength in (0.8, 1.05)]
-        spikes = self.collect(runs.spike_power, cells, 500)
+        spikes = self.collect(runs.spike_power, cells, 1000)
         others = self.collect(runs.other_power, [(name,) for name in runs.ALTERNATIVES], 200)
         pages.power(spikes, others)
 

@@ -108,9 +108,18 @@ def methods(cells):
     write("methods", pd.DataFrame(rows).T.add_prefix("At ").rename_axis("Method and data"))
 
 
+def _powers(frame):
+    found = {name: 100 * (frame[name] <= 0.05).mean() for name in ("benchmark", "default")}
+    kept = 100 * found["default"] / found["benchmark"]
+    found |= {"kept": marked(f"{kept:.1f}", kept >= 93), "knowing the law": ""}
+    if "informed" in frame:
+        critical = frame["informed null"].quantile(0.95)
+        found["knowing the law"] = 100 * (frame["informed"] > critical).mean()
+    return found
+
+
 def power(spikes, others):
-    table = pd.DataFrame({cell: 100 * (frame <= 0.05).mean() for cell, frame in spikes.items()}).T
-    table["kept"] = 100 * table["default"] / table["benchmark"]
+    table = pd.DataFrame({cell: _powers(frame) for cell, frame in spikes.items()}).T
     table.index = pd.MultiIndex.from_tuples([(kind, f"{1 + s:g}") for kind, s in table.index])
     write("power", table.rename(columns=str.capitalize).rename_axis(["Component", "Eigenvalue"]))
     rows = {}

@@ -91,8 +91,21 @@ def spike_power(rng, kind, strength, nobs=200, nvars=50):
     found["default"] = pvalue(rmtest.TracyWidomTest, data)
     if kind == "multivariate t(4)":
         found["benchmark"] = found["default"]
-        found["default"] = pvalue(rmtest.TracyWidomTest, data * _scale(rng, nobs))
+        scale = _scale(rng, nobs)
+        found["default"] = pvalue(rmtest.TracyWidomTest, data * scale)
+        found["informed"] = _informed_root(data * scale)
+        found["informed null"] = _informed_root(rng.normal(size=data.shape) * scale)
     return found
+
+
+def _informed_root(data, dof=4):
+    """The largest correlation eigenvalue, with the row weights of the true t likelihood."""
+    errors = data - np.median(data, axis=0)
+    for _ in range(8):
+        weights = (dof + data.shape[1]) / (dof + (errors**2).sum(axis=1))
+        errors = data - np.average(data, axis=0, weights=weights)
+        errors /= np.sqrt(np.average(errors**2, axis=0, weights=weights))
+    return np.linalg.eigvalsh(np.corrcoef(errors.T * np.sqrt(weights)))[-1]
 
 
 def _banded(rng):

@@ -282,3 +282,28 @@ def test_a_wild_cell_takes_no_factor_from_the_marchenko_pastur_test(rng):
         return rmtest.MarchenkoPasturTest(data, n_spikes=3).fit().pvalue
 
     assert min(pvalue() for _ in range(12)) > 1e-4
+
+
+@pytest.mark.parametrize("n_items", [6, 40])
+def test_centred_answers_lose_only_the_repeats_that_are_not_chance(n_items, rng):
+    answers = rng.binomial(2, 0.3, (3000, n_items))[np.r_[:3000, :50, :5]]
+    centred = answers - answers.mean(axis=1, keepdims=True)
+    assert TracyWidomTest(centred).fit().treatment.n_repeats == 55 * (n_items == 40)
+
+
+def test_a_long_narrow_table_of_dependent_counts(rng):
+    traits = {name: values[0] for name, values in TRAITS.items()}
+    traits |= {"columns": "sparse counts", "dependence": "one stretch"}
+    data = [composed_null(rng=rng, shape=(6000, 8), **traits).data for _ in range(20)]
+    assert sum(pvalue(IndependenceTest, each) <= 0.05 for each in data) <= 4
+
+
+def test_cauchy_columns_are_not_taken_for_dependent_rows(rng):
+    data = rng.standard_cauchy((2000, 30))
+    assert TracyWidomTest(data).fit().treatment.memory_order is None
+    assert TracyWidomTest(data + 1.5 * rng.normal(size=(2000, 1))).fit().pvalue < 0.001
+
+
+def test_a_season_does_not_make_many_variances_differ(rng):
+    data = autoregress(rng.normal(size=(460, 1500)), 0.7, lag=12)[60:]
+    assert pvalue(rmtest.SphericityTest, data) > 1e-4

@@ -213,7 +213,7 @@ def _prepare(sample: Sample, assumptions: Assumptions) -> NoiseModel:
         if not assumptions.keeps_columns:
             computed, known = find_constraints(sample.given, sample.sd)
         if not assumptions.independent_rows:
-            rows = distinct_rows(sample, mixed=assumptions.keeps_columns or known.size > 0)
+            rows = distinct_rows(sample, mixed=assumptions.keeps_columns)
     found = Treatment(
         rows_weighted=not assumptions.independent_rows,
         fixed_row_sums=known.size > 0 and not linked,

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rmtest.inference.noise import constants
+from rmtest.inference.noise.constraints import find_constraints
+from rmtest.inference.shuffles import single
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.lazy import Parts, load, sweep
 
@@ -41,7 +43,8 @@ def find_repeats(sample: Sample) -> Repeats:
     """Hash every row, and weigh the repeats against the ties that the columns have anyway.
 
     A repeat must be unlikely among independent columns with these ties. It must also be far from
-    every other row: in correlated discrete data, chance repeats come with near repeats.
+    every other row: in correlated discrete data, chance repeats come with near repeats. In rows
+    that were centred, only the differences between columns still tie.
     """
     values, none = sample.given, np.empty(0, int)
     # A few columns usually tell all the rows apart.
@@ -52,9 +55,12 @@ def find_repeats(sample: Sample) -> Repeats:
     if not len(copies):
         return Repeats(none, none, 1.0)
 
+    centred, unit = find_constraints(values, sample.sd)[1].size > 0, sample.sd.max()
+
     def some(rows: np.ndarray, most: int) -> np.ndarray:
         rows = np.unique(rows)
-        return _comparable(load(values[:, : constants.START_ROWS][rows[:: -(-len(rows) // most)]]))
+        cells = load(values[:, : constants.START_ROWS][rows[:: -(-len(rows) // most)]])
+        return _comparable(single((cells - cells[:, :1]) / unit) if centred else cells)
 
     originals, distinct = first[group[copies]], some(first, 8 * constants.START_ROWS)
     pairs = len(distinct) * (len(distinct) - 1) / 2
