@@ -149,13 +149,13 @@ class Problem:
         if persistent:
             # Centring and factors hide a unit root, which a fit to the differences shows.
             starts.append(Filter.differences(weights))
-        trials = (self._filtered(new, Filter.none(weights), fit, _FEW_ROUNDS) for new in starts)
-        # Missing cells are still predicted from factors that follow the trends, and differences
-        # magnify that error. So there they are allowed a worse start.
-        allowance = 0 if self.table.complete else constants.UNIT_ROOT_ALLOWANCE
-        best = now = min(
-            trials, key=lambda trial: trial.deviance - allowance * (trial.filter is not starts[0])
-        )
+        trials = [self._filtered(new, Filter.none(weights), fit, _FEW_ROUNDS) for new in starts]
+        best = now = min(trials, key=lambda trial: trial.deviance)
+        if now is not trials[-1] and not self.table.complete:
+            # Differences magnify the errors in missing cells, and so can lose at first.
+            first_lag = fit_filter(self.table, now.done.fit, now.filter)[1].first_lag
+            best = now = trials[-1] if first_lag.real > constants.UNIT_ROOT else now
+        del trials
         change = np.inf
         for _ in range(constants.FILTER_ROUNDS):
             new, last = fit_filter(self.table, now.done.fit, now.filter)
