@@ -70,7 +70,7 @@ class Studies:
             size_runs.correlations: 8000,
             size_runs.components: 2000,
             size_runs.sphericity: 4000,
-            size_runs.marchenko_pastur: 4000,
+            size_runs.bulk: 4000,
         }
         frames = [self.collect(run, [()], count)[()] for run, count in counts.items()]
         pages.size(pd.concat(frames, ignore_index=True))

@@ -307,3 +307,12 @@ def test_cauchy_columns_are_not_taken_for_dependent_rows(rng):
 def test_a_season_does_not_make_many_variances_differ(rng):
     data = autoregress(rng.normal(size=(460, 1500)), 0.7, lag=12)[60:]
     assert pvalue(rmtest.SphericityTest, data) > 1e-4
+
+
+def test_short_rows_of_heavy_tails_are_no_common_volatility(rng):
+    def pvalue():
+        data = rng.lognormal(0, 1.5, (40, 60))
+        data[:20, :36] = np.nan
+        return rmtest.MarchenkoPasturTest(data, n_spikes=1, n_resamples=39).fit().pvalue
+
+    assert sum(pvalue() <= 0.05 for _ in range(60)) <= 8

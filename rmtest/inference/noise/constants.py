@@ -78,7 +78,7 @@ TAIL_INDEX = 0.2
 #: Without row weights, one row can decide the Marchenko-Pastur distance however many there are.
 UNWEIGHTED_TAIL_INDEX = 10
 #: Where common volatility is to be detected, a row's variance may still differ by this share of
-#: the mean. Sparse columns, once standardised, make such differences.
+#: the mean, beyond twice the scatter of a draw's. Standardised sparse columns make it differ so.
 UNEVEN_ROWS = 0.5
 #: A limit law stands in for the draws above this many cells, if the variances of the Gram matrix's
 #: entries differ by less than this share. Up to this side it is Wishart's, and then Tracy-Widom's.

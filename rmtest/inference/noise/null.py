@@ -53,19 +53,37 @@ class Residuals:
     def beta(self) -> int:
         return 2 if np.iscomplexobj(self.gram) else 1
 
-    def refitted(self, grams: np.ndarray, most: float = np.inf) -> np.ndarray:
+    def refitted(self, grams: np.ndarray) -> np.ndarray:
         """Take from Gram matrices what the fit took: `basis`, and the diagonal's freedom."""
-        basis, side = single(self.basis), len(self.gram)
-        along = grams @ basis
-        # The diagonal of the deflated matrices, which need not be formed twice.
-        inner = basis @ (adjoint(basis) @ along) - 2 * along
-        diagonals = (grams.diagonal(0, 1, 2) + (inner * basis.conj()).sum(axis=2)).real
+        return self._with_diagonal(grams, self.gram.diagonal().real)
+
+    def rescaled(self, grams: np.ndarray) -> np.ndarray:
+        """The same for rows whose variances were not fitted: each moves towards the data's.
+
+        A row that a wild cell has made long has long products too, so it is scaled as a whole.
+        """
+        own = self._diagonals(grams)
+        own = np.maximum(own / own.sum(axis=1, keepdims=True), 1e-12)
+        # Heavy tails and missing cells make the rows' variances differ more, in the draws too.
+        bound = constants.UNEVEN_ROWS / len(self.gram) + 2 * own.std(axis=1, keepdims=True)
+        wanted = own + (self.gram.diagonal().real - own).clip(-bound, bound)
+        scales = single(np.sqrt(wanted.clip(0) / own))
+        return self._with_diagonal(grams * scales[:, None] * scales[:, :, None], wanted)
+
+    def _with_diagonal(self, grams: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        diagonals = self._diagonals(grams)
         traces = np.maximum(diagonals.sum(axis=1, keepdims=True), 1e-30)
-        excess = (diagonals / traces - self.gram.diagonal().real) @ self._inverse_information
-        excess = single(excess.clip(-most / side, most / side) * traces)
+        excess = (diagonals / traces - wanted) @ self._inverse_information
         grams = grams.copy()
-        np.einsum("ijj->ij", grams)[:] -= excess
-        return unit_trace(deflate(grams, basis))
+        np.einsum("ijj->ij", grams)[:] -= single(excess * traces)
+        return unit_trace(deflate(grams, single(self.basis)))
+
+    def _diagonals(self, grams: np.ndarray) -> np.ndarray:
+        """Those of the deflated matrices, which need not be formed twice."""
+        basis = single(self.basis)
+        along = grams @ basis
+        inner = basis @ (adjoint(basis) @ along) - 2 * along
+        return (grams.diagonal(0, 1, 2) + (inner * basis.conj()).sum(axis=2)).real
 
     def wishart(self, statistic: Statistic, resampling: Resampling, inflation: float) -> Calibrated:
         """Rank `statistic` among Wishart matrices whose entries' variance has this `inflation`."""
@@ -139,7 +157,7 @@ class Noise:
         batches, redraw = np.split(seeds, 1 if len(self.table.blocks) == 1 else size), self.redraw
         grams = self._grams(lambda block: (redraw(block, batch) for batch in batches))
         if isinstance(self.redraw, Permutations) and not self.table.tall:
-            return self.residuals.refitted(grams, constants.UNEVEN_ROWS)
+            return self.residuals.rescaled(grams)
         if self.misfit and not self.table.tall:
             widening = math.sqrt(1 + self.misfit * self.table.shape[1])
             grams *= single(widening - (widening - 1) * np.eye(len(self.row_basis)))
