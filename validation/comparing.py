@@ -16,8 +16,8 @@ RUNS = 1000
 TESTS = {
     "CovarianceEqualityTest": runs.equality,
     "ChangePointTest": runs.change_point,
-    "CanonicalCorrelationTest": runs.canonical,
-    "LargestRootTest": runs.largest_root,
+    "CanonicalCorrelationTest": runs.two_sets,
+    "LargestRootTest": runs.predictors_and_responses,
 }
 
 

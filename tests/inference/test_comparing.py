@@ -260,3 +260,12 @@ def test_sorted_labels_with_columns_that_miss_a_whole_group():
         data[np.arange(2000)[:, None] < rng.integers(-1000, 1000, 12)] = np.nan
         labels = np.sort(rng.integers(6, size=2000)).astype(str)
         assert 0 < LargestRootTest(data, labels, n_resamples=19).fit().pvalue <= 1
+
+
+def test_random_walks_that_are_correlated_within_their_sets(rng):
+    def walks(nvars):
+        own = rng.normal(size=(3000, nvars))
+        return (own + own[:, :2] @ rng.normal(size=(2, nvars))).cumsum(axis=0)
+
+    results = [CanonicalCorrelationTest(walks(7), walks(20)).fit() for _ in range(4)]
+    assert min(result.pvalue for result in results) > 1e-3

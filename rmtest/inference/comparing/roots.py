@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -92,7 +93,7 @@ class Roots:
             f"random sign flips of {units}",
             resampling,
             others.size + narrow.size,
-            resolution=constants.TOLERANCE / np.sqrt(others.size),
+            resolution=_resolution(n_free, narrow.shape[1]),
         )
         outcome = outcome.with_power_tail(constants.TAIL_INDEX * self.dof)
         return outcome.on_scale(lambda z: np.tanh(np.sqrt(np.maximum(z, 0))) ** 2)
@@ -130,7 +131,14 @@ class PairwiseRoots:
             return largest_eigenvalues(short_gram(products)) * len(first) / (roots.dof - count)
 
         source, cells = f"random sign flips of {units}", first.size + second.size
-        outcome = calibrate(float(sizes[count] ** 2), draw, source, resampling, cells)
+        outcome = calibrate(
+            float(sizes[count] ** 2),
+            draw,
+            source,
+            resampling,
+            cells,
+            resolution=_resolution(len(one), two.shape[1]),
+        )
         return outcome.with_power_tail(constants.TAIL_INDEX * roots.dof)
 
 
@@ -144,6 +152,11 @@ def jacobi_calibrated(root: float, shape: tuple[int, int, int, int]) -> Calibrat
     if jacobi_max.is_exact(*shape):
         return Calibrated(root, log_pvalue, False, isf, "the exact law of the largest root")
     return approximate(root, log_pvalue, isf, "the Tracy-Widom law of the largest root")
+
+
+def _resolution(first: int, second: int) -> float:
+    """A floor under a root's relative deviation, since a few draws may agree by chance."""
+    return 0.5 / math.sqrt(first * second)
 
 
 def _fisher(roots: np.ndarray) -> np.ndarray:

@@ -161,15 +161,15 @@ def normalised_rows(
 ) -> Rows:
     """Normalise residuals on `design`.
 
-    Several `sets` of columns are kept out of each other's cells. So if any are missing, the sets
-    are prewhitened without the factors, whose predictions would mix them.
+    Several `sets` of columns are kept out of each other's cells. So they are prewhitened without
+    the factors, which would mix them.
     """
     sample = as_sample(values, groups=groups)
     model = NoiseModel.of(Spectrum.of(sample), Assumptions(ordered=ordered, keeps_columns=True))
     regressors = design[sample.rows[model.rows]].astype(model.problem.regressors.dtype)
     model = replace(model, problem=replace(model.problem, regressors=regressors))
     step = strong = _with_strong_factors(model)
-    if len(sets) > 1 and sample.n_missing and strong.normalized.whitening is not None:
+    if len(sets) > 1 and strong.normalized.whitening is not None:
         step = model.step(0)
     fit, positions = step.normalized.fit, sample.rows.to_numpy()[step.rows]
     columns = sample.columns.to_numpy()[model.columns]
