@@ -24,7 +24,7 @@ QUANTILE_GRID = special.expit(np.linspace(7, -7, 57))
 # The most draws fall from the first figure to the second, as they pass this many cells in all.
 _MOST_DRAWS, _MOST_LARGE_DRAWS, _DRAWN_CELLS = 999, 99, 20_000_000
 _ENOUGH_EXCEEDANCES = 20
-_LEAST_DRAWS = 3
+_LEAST_DRAWS, _LEAST_FOR_A_DEVIATION = 3, 8
 _BATCH = 32
 _BATCH_CELLS = 320_000
 # Draws are made in single precision, and a tie must count as an exceedance.
@@ -234,7 +234,8 @@ def _exceedances(statistic: float, draws: np.ndarray) -> int:
 
 
 def _is_clear(statistic: float, draws: np.ndarray, resolution: float) -> bool:
-    if len(draws) < _LEAST_DRAWS:
+    # With no floor under their deviation, a few draws may agree by chance.
+    if len(draws) < (_LEAST_DRAWS if resolution else _LEAST_FOR_A_DEVIATION):
         return False
     above = _exceedances(statistic, draws)
     if above:
