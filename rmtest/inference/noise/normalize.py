@@ -151,14 +151,17 @@ class Problem:
             starts.append(Filter.differences(weights))
         trials = [self._filtered(new, Filter.none(weights), fit, _FEW_ROUNDS) for new in starts]
         best = now = min(trials, key=lambda trial: trial.deviance)
+        refit = None
         if now is not trials[-1] and not self.table.complete:
             # Differences magnify the errors in missing cells, and so can lose at first.
-            first_lag = fit_filter(self.table, now.done.fit, now.filter)[1].first_lag
-            best = now = trials[-1] if first_lag.real > constants.UNIT_ROOT else now
+            refit = fit_filter(self.table, now.done.fit, now.filter)
+            if refit[1].first_lag.real > constants.UNIT_ROOT:
+                best, now, refit = trials[-1], trials[-1], None
         del trials
         change = np.inf
         for _ in range(constants.FILTER_ROUNDS):
-            new, last = fit_filter(self.table, now.done.fit, now.filter)
+            new, last = refit or fit_filter(self.table, now.done.fit, now.filter)
+            refit = None
             before, change = (
                 change,
                 new.distance(now.filter) * min(n_columns, n_columns**2 / n_rows),
