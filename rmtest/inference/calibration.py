@@ -148,6 +148,11 @@ def calibrate(
     return ranked(statistic, draws, source, resolution=resolution)
 
 
+def least_deviation(n_rows: int, n_columns: int) -> float:
+    """A `resolution` for a statistic of such a matrix: about its relative sampling error."""
+    return 0.5 / math.sqrt(n_rows * n_columns)
+
+
 def calibrate_each(
     statistics: np.ndarray, draw: Draw, source: str, resampling: Resampling, cells: int
 ) -> list[Calibrated]:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from rmtest.distributions import jacobi_max
-from rmtest.inference.calibration import Calibrated, Resampling, approximate, calibrate
+from rmtest.inference.calibration import (
+    Calibrated,
+    Resampling,
+    approximate,
+    calibrate,
+    least_deviation,
+)
 from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import random_signs, single
 from rmtest.tools.linalg import (
@@ -93,7 +98,7 @@ class Roots:
             f"random sign flips of {units}",
             resampling,
             others.size + narrow.size,
-            resolution=_resolution(n_free, narrow.shape[1]),
+            resolution=least_deviation(n_free, narrow.shape[1]),
         )
         outcome = outcome.with_power_tail(constants.TAIL_INDEX * self.dof)
         return outcome.on_scale(lambda z: np.tanh(np.sqrt(np.maximum(z, 0))) ** 2)
@@ -137,7 +142,7 @@ class PairwiseRoots:
             source,
             resampling,
             cells,
-            resolution=_resolution(len(one), two.shape[1]),
+            resolution=least_deviation(len(one), two.shape[1]),
         )
         return outcome.with_power_tail(constants.TAIL_INDEX * roots.dof)
 
@@ -152,11 +157,6 @@ def jacobi_calibrated(root: float, shape: tuple[int, int, int, int]) -> Calibrat
     if jacobi_max.is_exact(*shape):
         return Calibrated(root, log_pvalue, False, isf, "the exact law of the largest root")
     return approximate(root, log_pvalue, isf, "the Tracy-Widom law of the largest root")
-
-
-def _resolution(first: int, second: int) -> float:
-    """A floor under a root's relative deviation, since a few draws may agree by chance."""
-    return 0.5 / math.sqrt(first * second)
 
 
 def _fisher(roots: np.ndarray) -> np.ndarray:

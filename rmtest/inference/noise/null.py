@@ -15,6 +15,7 @@ from rmtest.inference.calibration import (
     Resampling,
     calibrate,
     edge_scale,
+    least_deviation,
     tracy_widom_calibrated,
 )
 from rmtest.inference.noise import constants
@@ -177,7 +178,7 @@ class Noise:
             # On Dask each batch is a pass, so it holds as many draws as there is room for.
             batch_cells=None if len(self.table.blocks) == 1 else max(short**2 // 50, 40_000),
             # Where a few cells decide, all the draws agree, but not to more than sampling error.
-            resolution=0.5 / math.sqrt(short * long),
+            resolution=least_deviation(short, long),
         )
         return outcome.with_power_tail(constants.TAIL_INDEX * self.residuals.nrows)
 
