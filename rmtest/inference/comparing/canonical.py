@@ -15,6 +15,7 @@ from rmtest.inference.calibration import SMALLEST_PVALUE, Calibrated
 from rmtest.inference.comparing.roots import PairwiseRoots, Roots
 from rmtest.inference.comparing.rows import Rows, is_persistent, normalised_rows, plain_rows
 from rmtest.inference.comparing.tables import Joined, as_table, labelled, require_support
+from rmtest.inference.comparing.trends import differenced_rows, has_unit_root
 from rmtest.inference.noise import Treatment, constants
 from rmtest.inference.result import OWN, HypothesisResult, calibrated_fields
 from rmtest.spectrum.known import aligned_rows, split_named
@@ -146,8 +147,13 @@ class CanonicalCorrelationTest(RowsTest):
         roots = ordinary = _roots(rows, sets)
         step: Callable[[int], Calibrated] = roots.exact
         if self.method == "robust":
-            rows = normalised_rows(joined.values, sample.design, sample.groups, self.ordered, sets)
-            rows = rows.weighted_by(sets[2 * split < len(given)])
+            values, design = joined.values, sample.design
+            in_time = self.ordered and sample.groups is None
+            if in_time and all(has_unit_root(values[:, part], design) for part in sets):
+                rows = differenced_rows(values, design, sets)
+            else:
+                rows = normalised_rows(values, design, sample.groups, self.ordered, sets)
+            rows = rows.weighted_by(sets[2 * split < len(given)]).centred()
             roots = _roots(rows, sets)
             step = self._flips(rows, roots, sets)
         outcomes = _steps(step, roots, self.alpha, bool(rows.observed.all()))
@@ -212,17 +218,18 @@ class CanonicalCorrelationTest(RowsTest):
         )
         runs, resampling = rows.runs(dependent), self._resampling()
         later, source = replace(resampling, most_draws=constants.LATER_DRAWS), rows.describe(runs)
-        later_roots: Roots | PairwiseRoots = roots
-        if not rows.observed.all():
-            zeroed = Roots.of(rows.values[:, sets[0]], rows.values[:, sets[1]], rows.design)
-            seen = rows.observed * rows.weights[:, None] / np.linalg.norm(rows.weights)
-            if len(zeroed.values) >= len(roots.values):
-                later_roots = PairwiseRoots(zeroed, seen[:, sets[0]].T @ seen[:, sets[1]])
+        pairwise = PairwiseRoots.of(rows, sets)
 
         def step(count: int) -> Calibrated:
-            if not count:
-                return roots.flipped(count, runs, source, resampling)
-            return later_roots.flipped(count, runs, source, later)
+            filled = roots.flipped(count, runs, source, later if count else resampling)
+            if pairwise is None or not 0 < count < len(pairwise.zeroed.values):
+                return filled
+            # The two ways with missing cells err in different tables, so both must reject.
+            other = pairwise.flipped(count, runs, source, later)
+            if other.log_pvalue <= filled.log_pvalue:
+                return filled
+            other = other.like(*filled.isf(np.array([0.5, 0.05])))
+            return other.on_scale(lambda root: np.clip(root, 0, 1))
 
         return step
 

@@ -106,6 +106,17 @@ class Rows:
             self, values=self.values * change, design=self.design * change, weights=weights
         )
 
+    def centred(self) -> Rows:
+        """The same, with each column regressed on the design over the cells that it has."""
+        if self.observed.all():
+            return self
+        basis = orthonormal(self.design)
+        grams = np.einsum("tj,ta,tb->jab", self.observed, basis.conj(), basis, optimize=True)
+        slopes = (
+            np.linalg.pinv(grams, constants.PRECISION) @ (self.values.T @ basis.conj())[..., None]
+        )
+        return replace(self, values=(self.values - basis @ slopes[..., 0].T) * self.observed)
+
     def exchangeable(self) -> tuple[Rows, np.ndarray]:
         """The same with BLUS residuals, which the regressors have not tied; and the rows kept.
 

@@ -32,6 +32,8 @@ class Treatment:
         The groups that were declared, or 0.
     stride : int
         Above 1 if the rows overlap, as moving sums do, so that only one row in so many was tested.
+    differenced : bool
+        Each row's change from the one before was tested, because the series wander.
     """
 
     rows_weighted: bool = True
@@ -43,11 +45,12 @@ class Treatment:
     n_repeats: int = 0
     n_groups: int = 0
     stride: int = 1
+    differenced: bool = False
 
     @property
     def serially_dependent(self) -> bool:
-        """Whether the rows were prewhitened or thinned."""
-        return self.memory_order is not None or self.stride > 1
+        """Whether the rows were prewhitened, thinned or differenced."""
+        return self.memory_order is not None or self.stride > 1 or self.differenced
 
     def clauses(self) -> list[str]:
         """The steps in their order, as parts of a sentence."""
@@ -67,6 +70,8 @@ class Treatment:
             )
         if self.stride > 1:
             said.append(f"one row in {self.stride} was tested, because neighbouring ones overlap")
+        if self.differenced:
+            said.append("the rows were differenced, because the series wander as random walks do")
         if self.memory_order is not None:
             subject = "linkage" if self.linked_markers else "serial dependence"
             said.append(

@@ -1,0 +1,40 @@
+"""Series that wander, which look related to any others that do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rmtest.inference.comparing.rows import Rows, normalised_rows, plain_rows
+from rmtest.inference.noise import constants
+from rmtest.tools.linalg import adjoint, orthonormal, top_singular_vectors
+
+_LEADING, _ROWS_PER_COMPONENT = 10, 10
+
+
+def has_unit_root(values: np.ndarray, design: np.ndarray) -> bool:
+    """Whether some combination of the leading components hardly changes from row to row.
+
+    A pooled filter would not do: beside a stationary factor it leaves part of the trend in.
+    """
+    bridged = values.copy()
+    for _ in range(constants.FILL_ROUNDS):
+        bridged[1:] = np.where(np.isnan(bridged[1:]), bridged[:-1], bridged[1:])
+    residuals = plain_rows(bridged, design).values
+    count = min(_LEADING, max(len(values) // _ROWS_PER_COMPONENT, 1), values.shape[1])
+    components = orthonormal(residuals @ top_singular_vectors(residuals, count)[1])
+    changes = np.diff(components, axis=0)
+    least = np.linalg.eigvalsh(adjoint(changes) @ changes).min(initial=2)
+    return bool(1 - least / 2 > constants.UNIT_ROOT)
+
+
+def differenced_rows(values: np.ndarray, design: np.ndarray, sets: Sequence[slice]) -> Rows:
+    """Normalise each row's change. A filter would partly undo that, so none is fitted."""
+    changes = np.hstack([np.ones((len(design) - 1, 1)), np.diff(design, axis=0)])
+    sizes = np.linalg.norm(changes, axis=0)
+    changes = orthonormal(changes[:, sizes > constants.PRECISION**2])
+    rows = normalised_rows(np.diff(values, axis=0), changes, None, False, sets)
+    treatment = replace(rows.treatment, differenced=True)
+    return replace(rows, positions=rows.positions + 1, treatment=treatment, serial=True)
