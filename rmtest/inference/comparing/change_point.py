@@ -198,11 +198,10 @@ class ChangePointTest(DataTest):
         dependent = rows.groups is not None or (
             self.ordered and (rows.serial or rows.clusters(_SUSPECTED))
         )
-        count = min(n_rows // _BLOCK_ROWS, round(math.sqrt(2 * n_rows)) if dependent else n_rows)
+        count = min(n_rows // _BLOCK_ROWS, round(3 * math.cbrt(n_rows)) if dependent else n_rows)
         count = min(max(count, _LEAST_BLOCKS), _MOST_BLOCKS, n_rows // 2)
         blocks = np.arange(n_rows) * count // n_rows
-        # Seasons reach past the next block. Sizes that persist may be the change itself.
-        scan = Scan.of(rows, blocks, self.standardize, reach=1 + rows.serial)
+        scan = Scan.of(rows, blocks, self.standardize, dependent)
         peak = scan.flipped(self._resampling())
         starts, values = np.searchsorted(blocks, scan.splits), rows.filled()
         search = _Search(peak, scan.path, starts, _placed(values, starts, scan.best))

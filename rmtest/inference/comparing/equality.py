@@ -34,7 +34,7 @@ from rmtest.tools.matrix import name_some
 ONE, MANY, SCALE = "one direction", "many small changes", "overall variance"
 _SHARES = {ONE: 0.55, MANY: 0.3, SCALE: 0.15}
 _MOST_DRAWS = 399
-_SUSPECTED = 0.02
+_SUSPECTED = 0.06
 _BLOCKS, _LEAST_ROWS, _MOST_SHOWN = 48, 4, 8
 
 

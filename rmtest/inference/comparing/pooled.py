@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from rmtest.inference.calibration import Calibrated, Resampling, calibrate_each
+from rmtest.inference.margins import unit_columns
 from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import single
 from rmtest.tools.linalg import adjoint, short_gram, squared, sum_squares, without_rows
 
-_SCALE_ERROR = 10
+_SCALE_ERROR = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +98,21 @@ class Pooled:
         own = traces if self.shape_only else total * single(self.sizes / self.sizes.sum())
         return own[:, self.compared.start :], (total - own)[:, self.compared.start :]
 
+    @cached_property
+    def _shrinkage(self) -> np.ndarray:
+        """Each column's variance in robust units, and as how many rows that counts in a sample."""
+        usual = squared(self.values).mean(axis=0)
+        own = np.vstack([squared(unit_columns(self.values[at])) for at in self.spans])
+        own *= self.sizes.repeat(self.sizes)[:, None]
+        return np.array([usual, prior_rows(own.mean(axis=0), (own**2).mean(axis=0))])
+
     def _standardized(self, stack: np.ndarray) -> np.ndarray:
         if not self.standardize:
             return stack
         starts = [span.start for span in self.spans]
-        variances = np.add.reduceat(squared(stack), starts, axis=1) / single(self.sizes[:, None])
+        usual, prior = single(self._shrinkage)
+        sums = np.add.reduceat(squared(stack), starts, axis=1) + prior * usual
+        variances = sums / (single(self.sizes[:, None]) + prior)
         return stack / np.sqrt(variances + constants.PRECISION**3).repeat(self.sizes, axis=1)
 
 
@@ -115,6 +126,11 @@ def sphere(stack: np.ndarray, standardized: bool = False) -> np.ndarray:
     if stack.shape[1] >= stack.shape[2]:
         return stack @ (vectors / np.sqrt(shrunk))
     return vectors * np.sqrt(values / shrunk)
+
+
+def prior_rows(variances: np.ndarray, fourth_moments: np.ndarray) -> np.ndarray:
+    """A sparse column is empty for stretches by chance, so its kurtosis counts as more rows."""
+    return np.maximum(fourth_moments / (variances**2 + 1e-30) - 3, 0) / 2
 
 
 def ridge(values: np.ndarray, nobs: int, nvars: int) -> np.ndarray:

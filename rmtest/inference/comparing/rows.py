@@ -154,7 +154,7 @@ class Rows:
         if self.groups is not None:
             return self.groups
         count = len(self.values)
-        return np.arange(count) // (round(math.sqrt(count)) if dependent else 1)
+        return np.arange(count) // (round(count ** (2 / 3) / 2) if dependent else 1)
 
     def describe(self, runs: np.ndarray) -> str:
         """What the draws act on."""
@@ -271,6 +271,12 @@ def is_persistent(values: np.ndarray, level: float) -> bool:
         total += (terms := products(lag))
         by_lag.append(terms.sum(axis=1))
     terms = np.hstack([products(1), total, np.transpose(by_lag)])
+    # Half of the level goes to all of them together, which shows a little in many series.
+    return _stands_out(terms, level / 2) or _stands_out(total.sum(axis=1)[:, None], level / 2)
+
+
+def _stands_out(terms: np.ndarray, level: float) -> bool:
+    """Whether the sum of some column is positive beyond chance."""
     scores = terms.sum(axis=0).real / np.sqrt(sum_squares(terms, 0) + 1e-30)
     return bool(scores.max() > -special.ndtri(level / len(scores)))
 

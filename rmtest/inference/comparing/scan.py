@@ -15,14 +15,16 @@ from functools import cached_property
 import numpy as np
 
 from rmtest.inference.calibration import Calibrated, Resampling, calibrate
-from rmtest.inference.comparing.pooled import ridge
+from rmtest.inference.comparing.pooled import prior_rows, ridge
 from rmtest.inference.comparing.rows import Rows
 from rmtest.inference.shuffles import random_signs, single
 from rmtest.tools.linalg import DENSE_SIDE, adjoint, squared
 
 _TILE_CELLS = 4_000_000
 _FEW_MISSING = 0.01
-_WINDOW = 5
+_MANY_BLOCKS = 20
+# A column's variance is taken over this many blocks, and over fewer if it may be changing.
+_WINDOW, _SHORT_WINDOW = 21, 5
 # In a wide table a correlation is clear at this many standard errors, and in a tall one at fewer.
 _CLEAR = 3.5
 
@@ -38,26 +40,26 @@ class Scan:
     reach: int
 
     @classmethod
-    def of(cls, rows: Rows, blocks: np.ndarray, standardize: bool, reach: int) -> Scan:
+    def of(cls, rows: Rows, blocks: np.ndarray, standardize: bool, dependent: bool) -> Scan:
         """One metric is that of the variables. The other gives every direction equal weight.
 
         That one is fitted, and with many missing cells its error would pass for a change.
         """
-        cells, nvars = (
-            _Blocks(rows.values, rows.observed, blocks, standardize),
-            rows.values.shape[1],
-        )
+        # Seasons reach past the next block. So do sizes, but they may be the change itself.
+        reach = 2 if rows.serial or (dependent and blocks[-1] + 1 >= _MANY_BLOCKS) else 1
+        window = _SHORT_WINDOW if dependent else _WINDOW
+        cells = _Blocks(rows.values, rows.observed, blocks, standardize, window)
         kernels = [cells.kernel()]
         if rows.observed.mean() < 1 - _FEW_MISSING:
             return cls(np.array(kernels), reach)
-        if nvars <= DENSE_SIDE:
+        if rows.values.shape[1] <= DENSE_SIDE:
             scores, errors, pooled = cells.scores()
             values, vectors = np.linalg.eigh(pooled)
             values = np.maximum(values, -values[0])
             root = vectors / np.sqrt(values + ridge(values, *rows.values.shape))
             kernels.append(_inner(adjoint(root) @ np.stack([scores, errors]) @ root))
         elif rows.rank:
-            kernels.append(_Blocks(rows.noise, rows.observed, blocks, standardize).kernel())
+            kernels.append(_Blocks(rows.noise, rows.observed, blocks, standardize, window).kernel())
         return cls(np.array(kernels), reach)
 
     @cached_property
@@ -121,7 +123,12 @@ class _Blocks:
     """The cells block by block. Short blocks are padded with missing rows."""
 
     def __init__(
-        self, values: np.ndarray, observed: np.ndarray, blocks: np.ndarray, standardize: bool
+        self,
+        values: np.ndarray,
+        observed: np.ndarray,
+        blocks: np.ndarray,
+        standardize: bool,
+        window: int,
     ) -> None:
         counts = np.bincount(blocks)
         within = np.arange(len(blocks)) - (np.cumsum(counts) - counts)[blocks]
@@ -136,11 +143,11 @@ class _Blocks:
         if standardize:
             # Each column is in units of its nearby blocks, so a change of variance is no change.
             steps = np.arange(len(counts))
-            middles = steps.clip(_WINDOW // 2, len(steps) - 1 - _WINDOW // 2)
-            near = single(np.abs(steps - middles[:, None]) <= _WINDOW // 2)
-            # A sparse column is empty for stretches by chance, so its kurtosis counts as more rows.
+            half = min(window, len(steps) // 2) // 2
+            middles = steps.clip(half, len(steps) - 1 - half)
+            near = single(np.abs(steps - middles[:, None]) <= half)
             fourth = (squared(self.values) ** 2).sum(axis=(0, 1)) / np.maximum(counts.sum(0), 1)
-            prior = np.maximum(fourth / (usual**2 + 1e-30) - 3, 0) / 2
+            prior = prior_rows(usual, fourth)
             local = (near @ squares + prior * usual) / np.maximum(near @ counts + prior, 1)
             self.values /= np.sqrt(local + 1e-30)[:, None]
 
