@@ -54,7 +54,7 @@ def sphericity(rng, **fixed):
     return described(null, SphericityTest=test.fit().pvalue)
 
 
-def bulk(rng, **fixed):
+def marchenko_pastur(rng, **fixed):
     plain = {"variances": "equal", "dependence": "none"}
     while not (null := composed_null(rng=rng, **plain, **fixed)).independent:
         pass

@@ -316,3 +316,12 @@ def test_short_rows_of_heavy_tails_are_no_common_volatility(rng):
         return rmtest.MarchenkoPasturTest(data, n_spikes=1, n_resamples=39).fit().pvalue
 
     assert sum(pvalue() <= 0.05 for _ in range(60)) <= 8
+
+
+def test_a_wild_cell_that_centring_spread_over_its_row(rng):
+    def pvalue():
+        data = rng.standard_cauchy((1200, 24))
+        data[600, 3] = 1e6
+        return rmtest.MarchenkoPasturTest(data - data.mean(axis=1, keepdims=True)).fit().pvalue
+
+    assert min(pvalue() for _ in range(6)) > 1e-3

@@ -121,11 +121,24 @@ class Problem:
         fit = biwhiten(self.table, fit, 0, rounds=1).fit
         return replace(
             fit,
-            scores=np.hstack([fit.scores, np.zeros((n_rows, self.known.shape[1]), kind)]),
+            scores=np.hstack([fit.scores, self._known_scores()]),
             loadings=np.hstack([fit.loadings, self.known]),
             n_known=self.known.shape[1],
             last_step=0.0,
         )
+
+    def _known_scores(self) -> np.ndarray:
+        """Centring spreads a wild cell over its row. If no weight tames that, its median does."""
+        if self.weighs_rows or self.known.shape[1] != 1:
+            return np.zeros((self.table.shape[0], self.known.shape[1]), self.known.dtype)
+
+        def visit(block: Block) -> Sums:
+            ratios = (block.values / self.known[block.columns, 0].conj()).real
+            cells = np.ma.array(ratios, mask=block.masked(np.ones_like(ratios)) == 0)
+            return Sums([np.ma.median(cells, axis=1).filled(0) * cells.count(axis=1)])
+
+        medians = self.table.sums(visit).rows[0] / np.maximum(self.table.counts[False], 1)
+        return medians[:, None].astype(self.known.dtype)
 
     def _serial_dependence(self, fit: Fit) -> Autoregression:
         """Sorted groups look like serial dependence too, but only in the leading components."""
