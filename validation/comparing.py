@@ -11,13 +11,13 @@ from validation.calibration_pages import size_tables
 from validation.common import RESULTS, markdown
 
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270132
-RUNS = 1000
+SEED = 20270133
+RUNS = 4000
 TESTS = {
     "CovarianceEqualityTest": runs.equality,
     "ChangePointTest": runs.change_point,
-    "CanonicalCorrelationTest": runs.two_sets,
-    "LargestRootTest": runs.predictors_and_responses,
+    "CanonicalCorrelationTest": runs.canonical,
+    "LargestRootTest": runs.largest_root,
 }
 
 

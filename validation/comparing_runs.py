@@ -107,7 +107,7 @@ def change_point(rng, cells=1_000_000, **fixed):
     return {**traits, "ChangePointTest": result.pvalue, **(result.parts or {})}
 
 
-def two_sets(rng, cells=1_000_000, **fixed):
+def canonical(rng, cells=1_000_000, **fixed):
     """The p-value after the true correlations: none, or up to three strong ones."""
     fixed.setdefault("factors", draw_trait(rng, "factors"))
     null, traits = noise(rng, fixed.pop("shape", None) or narrow_shape(rng, cells), fixed)
@@ -131,7 +131,7 @@ def two_sets(rng, cells=1_000_000, **fixed):
     }
 
 
-def predictors_and_responses(rng, cells=1_000_000, **fixed):
+def largest_root(rng, cells=1_000_000, **fixed):
     """Unequal groups, sorted or not; or skewed numbers, persistent or not."""
     null, traits = noise(rng, fixed.pop("shape", None) or narrow_shape(rng, cells), fixed)
     data, nobs = masked(rng, correlated(rng, null.data, traits), traits), len(null.data)

@@ -12,7 +12,8 @@ import pandas as pd
 
 from rmtest.inference.base import GAUSSIAN_ROWS, RowsTest
 from rmtest.inference.calibration import SMALLEST_PVALUE, Calibrated
-from rmtest.inference.comparing.roots import PairwiseRoots, Roots
+from rmtest.inference.comparing.pairwise import pairwise_outcome
+from rmtest.inference.comparing.roots import Roots
 from rmtest.inference.comparing.rows import Rows, is_persistent, normalised_rows, plain_rows
 from rmtest.inference.comparing.tables import Joined, as_table, labelled, require_support
 from rmtest.inference.comparing.trends import differenced_rows, has_unit_root
@@ -218,14 +219,13 @@ class CanonicalCorrelationTest(RowsTest):
         )
         runs, resampling = rows.runs(dependent), self._resampling()
         later, source = replace(resampling, most_draws=constants.LATER_DRAWS), rows.describe(runs)
-        pairwise = PairwiseRoots.of(rows, sets)
 
         def step(count: int) -> Calibrated:
             filled = roots.flipped(count, runs, source, later if count else resampling)
-            if pairwise is None or not 0 < count < len(pairwise.zeroed.values):
+            if not count or rows.observed.all():
                 return filled
             # The two ways with missing cells err in different tables, so both must reject.
-            other = pairwise.flipped(count, runs, source, later)
+            other = pairwise_outcome(rows, sets, count, runs, later)
             if other.log_pvalue <= filled.log_pvalue:
                 return filled
             other = other.like(*filled.isf(np.array([0.5, 0.05])))

@@ -15,20 +15,17 @@ from rmtest.inference.calibration import (
     calibrate,
     least_deviation,
 )
-from rmtest.inference.comparing.rows import Rows
 from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import random_signs, single
 from rmtest.tools.linalg import (
     adjoint,
     largest_eigenvalues,
     orthonormal,
-    short_gram,
     squared,
     without_rows,
 )
 
 _NEAR_TIE = 0.3
-_FEW_PAIRS = 0.05
 # The normalised table is in single precision, which cannot tell less than this from nothing.
 _ROUNDING = 1e-5
 
@@ -103,66 +100,6 @@ class Roots:
         )
         outcome = outcome.with_power_tail(constants.TAIL_INDEX * self.dof)
         return outcome.on_scale(lambda z: np.tanh(np.sqrt(np.maximum(z, 0))) ** 2)
-
-
-@dataclass(frozen=True, eq=False)
-class PairwiseRoots:
-    """The roots of two sets with missing cells, from each pair of columns over the rows it has.
-
-    Cells that were predicted, or left at 0, would carry one correlation into several directions.
-    `zeroed` are the roots with 0 in them. Each set's `cells` hold the row's weight where there is a
-    value, and 0 elsewhere.
-    """
-
-    zeroed: Roots
-    cells: tuple[np.ndarray, np.ndarray]
-
-    @classmethod
-    def of(cls, rows: Rows, sets: tuple[slice, slice]) -> PairwiseRoots | None:
-        """None if no cell is missing."""
-        if rows.observed.all():
-            return None
-        first, second = sets
-        zeroed = Roots.of(rows.values[:, first], rows.values[:, second], rows.design)
-        cells = rows.observed * rows.weights[:, None] / np.linalg.norm(rows.weights)
-        return cls(zeroed, (cells[:, first], cells[:, second]))
-
-    def flipped(
-        self, count: int, runs: np.ndarray, units: str, resampling: Resampling
-    ) -> Calibrated:
-        """Test the root after the first `count`, as `Roots.flipped` does."""
-        roots, (seen_first, seen_second) = self.zeroed, map(single, self.cells)
-        shares = np.maximum(seen_first.T @ seen_second, _FEW_PAIRS)
-        first, second = (
-            single(variates @ np.linalg.pinv(weights))
-            for variates, weights in zip(roots.variates, roots.weights, strict=True)
-        )
-        one, two = roots.weights
-        left, sizes, right = np.linalg.svd(adjoint(one) @ (adjoint(first) @ second / shares) @ two)
-        counted = (left[:, :count] * sizes[:count]) @ right[:count]
-        counted = single(adjoint(np.linalg.pinv(one)) @ counted @ np.linalg.pinv(two))
-        one, two = single(adjoint(one @ left[:, count:])), single(two @ adjoint(right[count:]))
-        labels = np.unique(runs, return_inverse=True)[1]
-
-        def draw(rng: np.random.Generator, size: int) -> np.ndarray:
-            signs = random_signs(rng, (size, labels.max() + 1))[:, labels, None]
-            # A pair's share of the rows varies too, and with it its share of what was counted.
-            errors = adjoint(first) @ (second * signs)
-            errors -= counted * (seen_first.T @ (seen_second * signs))
-            products = one @ (errors / shares) @ two
-            # The data's rows lost the regressors, and the draws' did not.
-            return largest_eigenvalues(short_gram(products)) * len(first) / (roots.dof - count)
-
-        source, cells = f"random sign flips of {units}", first.size + second.size
-        outcome = calibrate(
-            float(sizes[count] ** 2),
-            draw,
-            source,
-            resampling,
-            cells,
-            resolution=least_deviation(len(one), two.shape[1]),
-        )
-        return outcome.with_power_tail(constants.TAIL_INDEX * roots.dof)
 
 
 def jacobi_calibrated(root: float, shape: tuple[int, int, int, int]) -> Calibrated:

@@ -1,0 +1,59 @@
+"""The rank of two sets' cross-covariance, from each pair of columns over the rows that it has.
+
+Cells that were predicted, or left at 0, would carry one correlation into several directions.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rmtest.inference.calibration import Calibrated, Resampling, calibrate, least_deviation
+from rmtest.inference.comparing.rows import Rows
+from rmtest.inference.noise import constants
+from rmtest.inference.shuffles import random_signs, single
+from rmtest.tools.linalg import adjoint, largest_eigenvalues, short_gram
+
+_FEW_PAIRS = 0.05
+
+
+def pairwise_outcome(
+    rows: Rows, sets: tuple[slice, slice], count: int, runs: np.ndarray, resampling: Resampling
+) -> Calibrated:
+    """Test the singular value after the first `count`, by random signs for the `runs` of rows."""
+    cells = single(rows.observed * rows.weights[:, None] / np.linalg.norm(rows.weights))
+    (first, second), (in_first, in_second) = (
+        [x[:, at] for at in sets] for x in (rows.values, cells)
+    )
+    shares = np.maximum(in_first.T @ in_second, _FEW_PAIRS)
+    one, two = _sphering(first), _sphering(second)
+    left, sizes, right = np.linalg.svd(adjoint(one) @ (adjoint(first) @ second / shares) @ two)
+    counted = (left[:, :count] * sizes[:count]) @ right[:count]
+    counted = single(adjoint(np.linalg.inv(one)) @ counted @ np.linalg.inv(two))
+    one, two = single(adjoint(one @ left[:, count:])), single(two @ adjoint(right[count:]))
+    labels, dof = np.unique(runs, return_inverse=True)[1], len(runs) - rows.design.shape[1]
+
+    def draw(rng: np.random.Generator, size: int) -> np.ndarray:
+        signs = random_signs(rng, (size, labels.max() + 1))[:, labels, None]
+        errors = single(adjoint(first)) @ (single(second) * signs)
+        # A pair's share of the rows varies too, and with it its share of what was counted.
+        errors -= counted * (in_first.T @ (in_second * signs))
+        # The data's rows lost the regressors, and the draws' did not.
+        grams = short_gram(one @ (errors / shares) @ two)
+        return largest_eigenvalues(grams) * len(runs) / (dof - count)
+
+    outcome = calibrate(
+        float(sizes[count] ** 2),
+        draw,
+        f"random sign flips of {rows.describe(runs)}",
+        resampling,
+        cells.size,
+        resolution=least_deviation(len(one), two.shape[1]),
+    )
+    return outcome.with_power_tail(constants.TAIL_INDEX * dof)
+
+
+def _sphering(values: np.ndarray) -> np.ndarray:
+    """With a ridge, since the pairs' errors are as large in directions that hardly vary."""
+    sizes, vectors = np.linalg.eigh(adjoint(values) @ values)
+    ridge = max(np.median(sizes), constants.PRECISION * sizes[-1])
+    return vectors / np.sqrt(sizes + ridge * np.sqrt(values.shape[1] / len(values)))
