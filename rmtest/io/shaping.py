@@ -168,7 +168,9 @@ def _transpose(grid: Grid, options: Shaping, notes: list[str]) -> tuple[Grid, Sh
 
 def _drop_empty_rows(grid: Grid, kept: list[int], notes: list[str]) -> tuple[Grid, np.ndarray]:
     """The variables' values without the empty rows, and a note of the other missing cells."""
-    values = grid.values[:, kept]
+    # Neighbouring columns need no copy.
+    is_run = kept == list(range(kept[0], kept[-1] + 1))
+    values = grid.values[:, slice(kept[0], kept[-1] + 1) if is_run else kept]
     keep = ~np.isnan(values).all(axis=1)
     if not keep.any():
         raise ValueError("every value is missing")
