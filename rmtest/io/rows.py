@@ -138,7 +138,8 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
             raise ValueError(f"the encoding option {encoding!r} does not fit: {error}") from error
     is_wide = b"\x00" in content
     match = from_bytes(content, cp_isolation=_WIDE if is_wide else _NARROW, threshold=100).best()
-    if is_wide and (match is None or "\x00" in str(match)):
+    # In UTF-16 every digit and line end has a NUL byte, so a few are damage.
+    if is_wide and (match is None or "\x00" in str(match) or content.count(0) < content.count(10)):
         raise ValueError(
             "it has NUL bytes, so it is not text, nor a format that rmtest reads: save it as CSV"
         )

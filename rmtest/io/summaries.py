@@ -55,7 +55,7 @@ def without_summaries(grid: Grid, notes: list[str]) -> Grid:
         start = next((s for s in starts if _are_summaries(labels, values, s, dated)), None)
         if start is not None:
             rows = np.arange(len(labels))[::step]
-            label = labels[start if step == 1 else -1]
+            label = next(filter(None, labels[start:][::step]), "")
             what = f"starting {show(label)}" if label else "which sum or average the others"
             unit = "column" if grid.flipped else grid.unit
             lines = name_some(np.sort(grid.lines[rows[start:]]))
@@ -87,6 +87,9 @@ def _are_summaries(labels: np.ndarray, values: np.ndarray, start: int, dated: bo
     """Whether every row from `start` on describes those before."""
     for row in range(start, len(labels)):
         label = as_text(labels[row])
+        # Dashes for units or for a rule read as a row with nothing in it.
+        if row > start and not label and np.isnan(values[row]).all():
+            continue
         if names_summary(label, _TOTAL) and labels[start // 2] != labels[row]:
             continue
         is_named = names_summary(label) or label.endswith(":")

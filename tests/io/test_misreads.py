@@ -181,13 +181,26 @@ def test_south_dakota_above_a_total():
     )
 
 
-@pytest.mark.parametrize("rows", ["Transform:,5,5,2,1\n", "factors,1,0,0,1\ntransform,5,5,2,1\n"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Transform:,5,5,2,1\n",
+        "factors,1,0,0,1\ntransform,5,5,2,1\n",
+        ",-,-,-,-\nTransform:,5,5,2,1\n",
+    ],
+)
 def test_transformation_codes_and_series_in_levels(rows):
     levels = NOISE.cumsum().round(3).set_axis(DAYS.strftime("%m/%d/%Y"))
     table = read("sasdate,a,b,c,d\n" + rows + levels.to_csv(header=False) + ",,,,\n")
     assert_array_equal(table.data, levels)
     assert table.data.index.equals(DAYS)
     assert "in levels" in table.notes[-1]
+
+
+def test_one_nul_byte_is_not_utf_16():
+    for name in ("a", "ab"):
+        with pytest.raises(ValueError, match="NUL bytes"):
+            read(f"{name}\0,b,c,d\n" + NOISE.round(3).to_csv(header=False, index=False))
 
 
 def test_only_levels_are_called_levels(saved):
