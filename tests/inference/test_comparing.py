@@ -311,3 +311,16 @@ def test_columns_with_no_count_in_the_smaller_sample(rng):
         return CovarianceEqualityTest(data[:25], data[25:], standardize=True).fit().pvalue
 
     assert sum(pvalue() <= 0.01 for _ in range(20)) <= 2
+
+
+def test_a_quarterly_walk_among_monthly_ones_is_not_differenced_away(rng):
+    data = rng.normal(size=(600, 8)).cumsum(axis=0)
+    data[:, 4] = data[:, 0] + 0.1 * rng.normal(size=600)
+    data[np.arange(600) % 3 > 0, 0] = np.nan
+    assert CanonicalCorrelationTest(data[:, :4], data[:, 4:]).fit().pvalue < 0.05
+
+
+def test_large_sorted_groups_are_not_differenced_away(rng):
+    data = rng.normal(size=(600, 40)) + 2 * rng.normal(size=(3, 40)).repeat(200, axis=0)
+    result = CanonicalCorrelationTest(data[:, :20], data[:, 20:]).fit()
+    assert result.n_correlations >= 2 and not result.treatment.differenced

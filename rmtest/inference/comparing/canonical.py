@@ -16,7 +16,7 @@ from rmtest.inference.comparing.pairwise import pairwise_outcome
 from rmtest.inference.comparing.roots import Roots
 from rmtest.inference.comparing.rows import Rows, is_persistent, normalised_rows, plain_rows
 from rmtest.inference.comparing.tables import Joined, as_table, labelled, require_support
-from rmtest.inference.comparing.trends import differenced_rows, has_unit_root
+from rmtest.inference.comparing.trends import differenced_rows, need_differences
 from rmtest.inference.noise import Treatment, constants
 from rmtest.inference.result import OWN, HypothesisResult, calibrated_fields
 from rmtest.spectrum.known import aligned_rows, split_named
@@ -149,11 +149,10 @@ class CanonicalCorrelationTest(RowsTest):
         step: Callable[[int], Calibrated] = roots.exact
         if self.method == "robust":
             values, design = joined.values, sample.design
-            in_time = self.ordered and sample.groups is None
-            if in_time and all(has_unit_root(values[:, part], design) for part in sets):
+            rows = normalised_rows(values, design, sample.groups, self.ordered, sets)
+            # Sorted groups wander too, but are not found to be serially dependent.
+            if rows.serial and need_differences(values, design, sets):
                 rows = differenced_rows(values, design, sets)
-            else:
-                rows = normalised_rows(values, design, sample.groups, self.ordered, sets)
             rows = rows.weighted_by(sets[2 * split < len(given)]).centred()
             roots = _roots(rows, sets)
             step = self._flips(rows, roots, sets)

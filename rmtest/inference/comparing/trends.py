@@ -12,9 +12,29 @@ from rmtest.inference.noise import constants
 from rmtest.tools.linalg import adjoint, orthonormal, top_singular_vectors
 
 _LEADING, _ROWS_PER_COMPONENT = 10, 10
+_LEAST_KEPT = 1 / 3
 
 
-def has_unit_root(values: np.ndarray, design: np.ndarray) -> bool:
+def need_differences(values: np.ndarray, design: np.ndarray, sets: Sequence[slice]) -> bool:
+    """Whether each set has a unit root, and no column has too few neighbouring cells."""
+    observed = ~np.isnan(values)
+    changes = (observed[1:] & observed[:-1]).sum(axis=0)
+    if (changes < _LEAST_KEPT * observed.sum(axis=0)).any():
+        return False
+    return all(_has_unit_root(values[:, part], design) for part in sets)
+
+
+def differenced_rows(values: np.ndarray, design: np.ndarray, sets: Sequence[slice]) -> Rows:
+    """Normalise each row's change. A filter would partly undo that, so none is fitted."""
+    changes = np.hstack([np.ones((len(design) - 1, 1)), np.diff(design, axis=0)])
+    sizes = np.linalg.norm(changes, axis=0)
+    changes = orthonormal(changes[:, sizes > constants.PRECISION**2])
+    rows = normalised_rows(np.diff(values, axis=0), changes, None, False, sets)
+    treatment = replace(rows.treatment, differenced=True)
+    return replace(rows, positions=rows.positions + 1, treatment=treatment, serial=True)
+
+
+def _has_unit_root(values: np.ndarray, design: np.ndarray) -> bool:
     """Whether some combination of the leading components hardly changes from row to row.
 
     A pooled filter would not do: beside a stationary factor it leaves part of the trend in.
@@ -28,13 +48,3 @@ def has_unit_root(values: np.ndarray, design: np.ndarray) -> bool:
     changes = np.diff(components, axis=0)
     least = np.linalg.eigvalsh(adjoint(changes) @ changes).min(initial=2)
     return bool(1 - least / 2 > constants.UNIT_ROOT)
-
-
-def differenced_rows(values: np.ndarray, design: np.ndarray, sets: Sequence[slice]) -> Rows:
-    """Normalise each row's change. A filter would partly undo that, so none is fitted."""
-    changes = np.hstack([np.ones((len(design) - 1, 1)), np.diff(design, axis=0)])
-    sizes = np.linalg.norm(changes, axis=0)
-    changes = orthonormal(changes[:, sizes > constants.PRECISION**2])
-    rows = normalised_rows(np.diff(values, axis=0), changes, None, False, sets)
-    treatment = replace(rows.treatment, differenced=True)
-    return replace(rows, positions=rows.positions + 1, treatment=treatment, serial=True)
