@@ -22,7 +22,7 @@ BATCH = 20
 #: The published tables' seed. Develop on another, and change this for each published run.
 SEED = 20270110
 #: A run that is repeated alone, after a change that only it measures, moves on from that seed.
-SEED_STEPS = {size_runs.marchenko_pastur: 1}
+SEED_STEPS = {"marchenko_pastur": 1, "equality": 1, "change_point": 1}
 MEASURED = ("rmtest/inference", "rmtest/spectrum", "rmtest/simulate", "rmtest/tools")
 
 
@@ -49,7 +49,7 @@ class Studies:
     def collect(self, run, cells, count):
         """A frame of `count` runs for each cell."""
         study = zlib.crc32(inspect.getsource(inspect.getmodule(run)).encode())
-        seed = self.seed + SEED_STEPS.get(run, 0)
+        seed = self.seed + SEED_STEPS.get(run.__name__, 0)
         folder = CACHE / "calibration" / f"{self.code}-{study:x}-{seed}"
         folder.mkdir(parents=True, exist_ok=True)
         paths = {

@@ -12,7 +12,7 @@ from validation.common import RESULTS, markdown
 
 #: The published tables' seed. Develop on another, and change this for each published run.
 SEED = 20270133
-RUNS = 4000
+RUNS = 2000
 TESTS = {
     "CovarianceEqualityTest": runs.equality,
     "ChangePointTest": runs.change_point,

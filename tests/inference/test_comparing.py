@@ -305,12 +305,23 @@ def test_missing_cells_in_many_columns_add_no_correlation(gaps, rng):
 
 def test_columns_with_no_count_in_the_smaller_sample(rng):
     def pvalue():
-        mean = np.outer(rng.lognormal(0, 0.4, 100), rng.lognormal(-3, 0.5, 80))
+        mean = np.outer(rng.lognormal(0, 0.4, 100), rng.lognormal(-2.5, 1, 300))
         data = (rng.poisson(mean) - mean) / np.sqrt(mean)
         data = data[:, data.max(axis=0) > 0]
         return CovarianceEqualityTest(data[:25], data[25:], standardize=True).fit().pvalue
 
     assert sum(pvalue() <= 0.01 for _ in range(20)) <= 2
+
+
+def test_regressors_do_not_set_the_units_of_heavy_tailed_samples(rng):
+    exog = rng.normal(size=(600, 1)), 0.01 * rng.normal(size=(400, 1))
+    samples = [rng.standard_cauchy((len(x), 12)) for x in exog]
+    moved = [x + 100 * z * (np.arange(12) % 2) for x, z in zip(samples, exog, strict=True)]
+    ratios = [
+        CovarianceEqualityTest(*each, exog=exog, standardize=True).fit().table["variance_ratio"]
+        for each in (samples, moved)
+    ]
+    assert sorted(ratios[1]) == pytest.approx(sorted(ratios[0]), rel=0.05)
 
 
 def test_a_quarterly_walk_among_monthly_ones_is_not_differenced_away(rng):

@@ -232,7 +232,8 @@ class CovarianceEqualityTest(RowsTest):
         # Unequal weights leave a variance that depends on the tails, by more than its own error.
         uneven = np.log(rows.weights).var() * np.sqrt(values.size) > 1
         shape_only = dependent or (rows.treatment.shared_scale and bool(uneven))
-        pooled = Pooled(values, sizes, self.standardize, shape_only, orthonormal(free.design))
+        basis, coverage = orthonormal(free.design), free.observed.mean(axis=0)
+        pooled = Pooled(values, sizes, self.standardize, shape_only, basis, coverage)
         runs = rows.runs(dependent)
         tested = self._permuted(pooled, runs[kept], rows.describe(runs))
         if not self.standardize:

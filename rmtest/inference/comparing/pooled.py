@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from rmtest.inference.calibration import Calibrated, Resampling, calibrate_each
 from rmtest.inference.margins import unit_columns
@@ -13,7 +14,9 @@ from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import single
 from rmtest.tools.linalg import adjoint, short_gram, squared, sum_squares, without_rows
 
-_SCALE_ERROR = 100
+_SCALE_ERROR = 40
+# In robust units the samples' variances are alike, so they are shrunk this many times as far.
+_COMPARABLE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ class Pooled:
     standardize: bool
     shape_only: bool = False
     basis: np.ndarray | None = None
+    #: The share of its cells that each column has.
+    coverage: np.ndarray | float = 1.0
 
     @property
     def compared(self) -> range:
@@ -78,7 +83,14 @@ class Pooled:
             keys = rng.random((size, labels.max() + 1))[:, labels]
             return statistics(rows[np.argsort(keys, axis=1, kind="stable")])
 
-        return calibrate_each(statistics(rows[None])[0], draw, source, resampling, rows.size)
+        outcomes = calibrate_each(statistics(rows[None])[0], draw, source, resampling, rows.size)
+        # A fitted tail must not go beyond the number of ways to deal the runs out.
+        dealt = (labels.max() + 1) * self.sizes / self.sizes.sum()
+        least = float(special.gammaln(dealt + 1).sum() - special.gammaln(dealt.sum() + 1))
+        return [
+            replace(each, log_pvalue=least, is_bound=False) if each.log_pvalue < least else each
+            for each in outcomes
+        ]
 
     def _statistics(self, sphered: np.ndarray) -> np.ndarray:
         values = np.linalg.eigvalsh(self.differences(sphered)).astype(float)
@@ -104,7 +116,9 @@ class Pooled:
         usual = squared(self.values).mean(axis=0)
         own = np.vstack([squared(unit_columns(self.values[at])) for at in self.spans])
         own *= self.sizes.repeat(self.sizes)[:, None]
-        return np.array([usual, prior_rows(own.mean(axis=0), (own**2).mean(axis=0))])
+        # Missing cells are no sign of a sparse column.
+        prior = prior_rows(own.mean(axis=0), (own**2).mean(axis=0) * self.coverage)
+        return np.array([usual, _COMPARABLE * prior])
 
     def _standardized(self, stack: np.ndarray) -> np.ndarray:
         if not self.standardize:

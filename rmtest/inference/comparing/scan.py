@@ -23,8 +23,7 @@ from rmtest.tools.linalg import DENSE_SIDE, adjoint, squared
 _TILE_CELLS = 4_000_000
 _FEW_MISSING = 0.01
 _MANY_BLOCKS = 20
-# A column's variance is taken over this many blocks, and over fewer if it may be changing.
-_WINDOW, _SHORT_WINDOW = 21, 5
+_WINDOW = 5
 # In a wide table a correlation is clear at this many standard errors, and in a tall one at fewer.
 _CLEAR = 3.5
 
@@ -47,8 +46,7 @@ class Scan:
         """
         # Seasons reach past the next block. So do sizes, but they may be the change itself.
         reach = 2 if rows.serial or (dependent and blocks[-1] + 1 >= _MANY_BLOCKS) else 1
-        window = _SHORT_WINDOW if dependent else _WINDOW
-        cells = _Blocks(rows.values, rows.observed, blocks, standardize, window)
+        cells = _Blocks(rows.values, rows.observed, blocks, standardize)
         kernels = [cells.kernel()]
         if rows.observed.mean() < 1 - _FEW_MISSING:
             return cls(np.array(kernels), reach)
@@ -59,7 +57,7 @@ class Scan:
             root = vectors / np.sqrt(values + ridge(values, *rows.values.shape))
             kernels.append(_inner(adjoint(root) @ np.stack([scores, errors]) @ root))
         elif rows.rank:
-            kernels.append(_Blocks(rows.noise, rows.observed, blocks, standardize, window).kernel())
+            kernels.append(_Blocks(rows.noise, rows.observed, blocks, standardize).kernel())
         return cls(np.array(kernels), reach)
 
     @cached_property
@@ -123,12 +121,7 @@ class _Blocks:
     """The cells block by block. Short blocks are padded with missing rows."""
 
     def __init__(
-        self,
-        values: np.ndarray,
-        observed: np.ndarray,
-        blocks: np.ndarray,
-        standardize: bool,
-        window: int,
+        self, values: np.ndarray, observed: np.ndarray, blocks: np.ndarray, standardize: bool
     ) -> None:
         counts = np.bincount(blocks)
         within = np.arange(len(blocks)) - (np.cumsum(counts) - counts)[blocks]
@@ -143,9 +136,8 @@ class _Blocks:
         if standardize:
             # Each column is in units of its nearby blocks, so a change of variance is no change.
             steps = np.arange(len(counts))
-            half = min(window, len(steps) // 2) // 2
-            middles = steps.clip(half, len(steps) - 1 - half)
-            near = single(np.abs(steps - middles[:, None]) <= half)
+            middles = steps.clip(_WINDOW // 2, len(steps) - 1 - _WINDOW // 2)
+            near = single(np.abs(steps - middles[:, None]) <= _WINDOW // 2)
             fourth = (squared(self.values) ** 2).sum(axis=(0, 1)) / np.maximum(counts.sum(0), 1)
             prior = prior_rows(usual, fourth)
             local = (near @ squares + prior * usual) / np.maximum(near @ counts + prior, 1)

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from rmtest.inference.comparing.rows import plain_rows, uncorrelated
+from rmtest.inference.comparing.rows import normalised_rows, plain_rows, uncorrelated
 from rmtest.inference.margins import robust_margins
 from rmtest.simulate.ensembles import gaussian_entries
 from rmtest.spectrum import Spectrum
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.checks import DEFAULT_SEED
-from rmtest.tools.linalg import adjoint, top_eigenpairs
+from rmtest.tools.linalg import adjoint, sum_squares, top_eigenpairs
+
+_LEAST_UNIT = 0.25
 
 
 class Stack(NamedTuple):
@@ -31,6 +33,8 @@ def stacked(samples: list[Sample], standardize: bool) -> Stack:
     for sample in samples:
         values = sample.loaded("this test")
         centre, unit = robust_margins(values, sample.mean, sample.sd)
+        if standardize and sample.design.shape[1] > 1:
+            unit = _residual_units(values, sample.design, unit)
         tables.append((values - centre) / (unit if standardize else 1))
         groups.append(start + (np.arange(sample.nobs) if sample.groups is None else sample.groups))
         start += sample.nobs
@@ -58,6 +62,16 @@ def gaussian_rows(spectra: list[Spectrum], standardize: bool) -> list[np.ndarray
             rows = turn @ adjoint(vectors * np.sqrt(dof * values.clip(0)))
         tables.append(rows if standardize else rows * (spectrum.sd / spectra[0].sd))
     return tables
+
+
+def _residual_units(values: np.ndarray, design: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The robust units of what the regressors leave, or the `given` ones if that is nothing."""
+    rows = normalised_rows(values, design, None, ordered=False)
+    residuals = np.where(rows.observed, rows.values / rows.weights[:, None], np.nan)
+    deviations = np.sqrt(sum_squares(rows.values, 0) / (rows.weights**2 @ rows.observed + 1e-30))
+    # The zeros of a sparse column no longer tie, and their spread is only the fit's error.
+    units = np.maximum(robust_margins(residuals).unit, _LEAST_UNIT * deviations) * rows.units
+    return np.where(np.isfinite(units), units, given)
 
 
 def _missing_alike(tables: list[np.ndarray]) -> list[np.ndarray]:
