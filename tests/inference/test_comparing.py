@@ -19,6 +19,7 @@ from rmtest import (
     Spectrum,
     graphics,
 )
+from rmtest.inference.comparing.stacking import stacked
 from rmtest.inference.determinant import box_calibrated
 from rmtest.reporting import to_dict
 from rmtest.simulate.composed import missing_cells
@@ -313,15 +314,15 @@ def test_columns_with_no_count_in_the_smaller_sample(rng):
     assert sum(pvalue() <= 0.01 for _ in range(20)) <= 2
 
 
-def test_regressors_do_not_set_the_units_of_heavy_tailed_samples(rng):
-    exog = rng.normal(size=(600, 1)), 0.01 * rng.normal(size=(400, 1))
-    samples = [rng.standard_cauchy((len(x), 12)) for x in exog]
-    moved = [x + 100 * z * (np.arange(12) % 2) for x, z in zip(samples, exog, strict=True)]
-    ratios = [
-        CovarianceEqualityTest(*each, exog=exog, standardize=True).fit().table["variance_ratio"]
-        for each in (samples, moved)
-    ]
-    assert sorted(ratios[1]) == pytest.approx(sorted(ratios[0]), rel=0.05)
+def test_regressors_do_not_set_a_samples_units(rng):
+    exog, noise = rng.normal(size=(600, 1)), rng.standard_cauchy((600, 10))
+
+    def units(data):
+        stack = stacked([Spectrum.from_data(data, exog=exog).sample], standardize=True)
+        return np.ptp(data, axis=0) / np.ptp(stack.values, axis=0)
+
+    # The effect is 60 times the noise. Cauchy tails leave the units only roughly determined.
+    assert (units(noise + 100 * exog * (np.arange(10) % 2)) < 4 * units(noise)).all()
 
 
 def test_a_quarterly_walk_among_monthly_ones_is_not_differenced_away(rng):
