@@ -314,15 +314,13 @@ def test_columns_with_no_count_in_the_smaller_sample(rng):
     assert sum(pvalue() <= 0.01 for _ in range(20)) <= 2
 
 
-def test_regressors_do_not_set_a_samples_units(rng):
-    exog, noise = rng.normal(size=(600, 1)), rng.standard_cauchy((600, 10))
-
-    def units(data):
-        stack = stacked([Spectrum.from_data(data, exog=exog).sample], standardize=True)
-        return np.ptp(data, axis=0) / np.ptp(stack.values, axis=0)
-
-    # The effect is 60 times the noise. Cauchy tails leave the units only roughly determined.
-    assert (units(noise + 100 * exog * (np.arange(10) % 2)) < 4 * units(noise)).all()
+def test_a_wild_cell_does_not_set_a_samples_units_through_its_slope(rng):
+    exog, data = rng.normal(size=(600, 1)), rng.normal(size=(600, 10))
+    data[exog.argmax(), 0] = 1e4
+    sample = Spectrum.from_data(data, exog=exog).sample
+    scaled = stacked([sample], standardize=True).values
+    units = np.ptp(sample.loaded("this test"), axis=0) / np.ptp(scaled, axis=0)
+    assert ((units > 0.5) & (units < 2)).all()
 
 
 def test_a_quarterly_walk_among_monthly_ones_is_not_differenced_away(rng):

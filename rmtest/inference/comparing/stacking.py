@@ -65,7 +65,10 @@ def gaussian_rows(spectra: list[Spectrum], standardize: bool) -> list[np.ndarray
 
 
 def _residual_units(values: np.ndarray, design: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """The robust units of what the regressors leave, or the `given` ones if that is nothing."""
+    """The robust units after a robust fit, since a wild cell pulls a least-squares slope.
+
+    A column of which that fit leaves nothing keeps its `given` unit.
+    """
     rows = normalised_rows(values, design, None, ordered=False)
     residuals = np.where(rows.observed, rows.values / rows.weights[:, None], np.nan)
     deviations = np.sqrt(sum_squares(rows.values, 0) / (rows.weights**2 @ rows.observed + 1e-30))
