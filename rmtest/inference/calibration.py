@@ -82,7 +82,10 @@ class Calibrated:
     def with_power_tail(self, index: float) -> Calibrated:
         """The same outcome, with a p-value of at least 0.01 (statistic / median)^-index."""
         ratio = self.statistic / max(self.isf(np.array([0.5]))[0], 1e-300)
-        least = math.log(LEVELS["1%"]) - index * math.log(max(ratio, 1))
+        return self.at_least(math.log(LEVELS["1%"]) - index * math.log(max(ratio, 1)))
+
+    def at_least(self, least: float) -> Calibrated:
+        """The same outcome, with a log p-value of at least `least`."""
         return replace(self, log_pvalue=least, is_bound=False) if least > self.log_pvalue else self
 
     def like(self, median: float, critical: float) -> Calibrated:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -87,10 +87,7 @@ class Pooled:
         # A fitted tail must not go beyond the number of ways to deal the runs out.
         dealt = (labels.max() + 1) * self.sizes / self.sizes.sum()
         least = float(special.gammaln(dealt + 1).sum() - special.gammaln(dealt.sum() + 1))
-        return [
-            replace(each, log_pvalue=least, is_bound=False) if each.log_pvalue < least else each
-            for each in outcomes
-        ]
+        return [outcome.at_least(least) for outcome in outcomes]
 
     def _statistics(self, sphered: np.ndarray) -> np.ndarray:
         values = np.linalg.eigvalsh(self.differences(sphered)).astype(float)
