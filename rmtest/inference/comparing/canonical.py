@@ -12,7 +12,7 @@ import pandas as pd
 
 from rmtest.inference.base import GAUSSIAN_ROWS, RowsTest
 from rmtest.inference.calibration import SMALLEST_PVALUE, Calibrated
-from rmtest.inference.comparing.pairwise import pairwise_outcome
+from rmtest.inference.comparing.pairwise import pairwise_steps
 from rmtest.inference.comparing.roots import Roots
 from rmtest.inference.comparing.rows import Rows, is_persistent, normalised_rows, plain_rows
 from rmtest.inference.comparing.tables import Joined, as_table, labelled, require_support
@@ -218,13 +218,14 @@ class CanonicalCorrelationTest(RowsTest):
         )
         runs, resampling = rows.runs(dependent), self._resampling()
         later, source = replace(resampling, most_draws=constants.LATER_DRAWS), rows.describe(runs)
+        pairwise = None if rows.observed.all() else pairwise_steps(rows, sets, runs, later)
 
         def step(count: int) -> Calibrated:
             filled = roots.flipped(count, runs, source, later if count else resampling)
-            if not count or rows.observed.all():
+            if not count or pairwise is None:
                 return filled
             # The two ways with missing cells err in different tables, so both must reject.
-            other = pairwise_outcome(rows, sets, count, runs, later)
+            other = pairwise(count)
             if other.log_pvalue <= filled.log_pvalue:
                 return filled
             other = other.like(*filled.isf(np.array([0.5, 0.05])))
