@@ -305,9 +305,9 @@ def test_labelled_answers_are_their_codes_and_declared_codes_missing(tmp_path):
     ("content", "message"),
     [
         (b"##fileformat=VCFv4.2\n#CHROM\tPOS\tQUAL\n1\t10\t29\n", "plink2 --vcf FILE --make-bed"),
-        (gzip.compress(b"##fileformat=VCFv4.2\n"), "plink2 --vcf"),
+        (gzip.compress(b"##fileformat=VCFv4.2\n", mtime=0), "plink2 --vcf"),
         (b"%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 1\n", r"ends in \.mtx"),
-        (gzip.compress(b"X\n\x00\x00\x00\x03"), "write.csv"),
+        (gzip.compress(b"X\n\x00\x00\x00\x03", mtime=0), "write.csv"),
         (b"\x01\x00\x00\x00\x00\x07\x81\xff" * 9, "nor a format that rmtest reads"),
     ],
 )

@@ -184,7 +184,7 @@ RATINGS = "a,b\n" + "1,2\n5,3\n2,4\n" * 3
         ("", "empty"),
         ("a,b\n", "no rows of numbers"),
         ("id,name\n1,x\n2,y\n", "no column of numbers"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged"),
         (b"PAR1\x15 cut short", "cannot be read as Parquet"),
         (bytes(range(256)), "not"),
     ],
