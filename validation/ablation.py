@@ -54,9 +54,6 @@ ABLATIONS = {
     "Only three lags": Ablation({"LONGEST_LAG": 3}, (100, 60), "seasonal"),
     "No coefficients for each row": Ablation({"MOST_SPENT": 0}, (200, 100), "linked rows"),
     "Two rounds for the filter": Ablation({"FILTER_ROUNDS": 2}, (25, 500), "ar, strong"),
-    "Missing cells from the last one alone": Ablation(
-        {"FILL_ROUNDS": 0}, (40, 300), "seasonal, uneven by row"
-    ),
     "Sorted groups filtered too": Ablation(
         {"ROWS_PER_COMPONENT": 10**6}, (120, 40), "sorted", power=True
     ),

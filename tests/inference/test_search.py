@@ -62,7 +62,7 @@ def test_missing_cells_are_predicted_from_the_cell_before(more, rng):
     values[100 : 100 + 60 * more, 2] = np.nan
     (block,) = BlockTable.of(values, False, lambda block: block.values.astype("f4")).blocks
     assert block.missing.are_few != more
-    filled = Filter.differences(np.ones(200)).filled(block, block.values.copy())[0]
+    filled = Filter.differences(200).filled(block, block.values.copy())
     expected = [values[2, 0], values[4, 1], values[-2, 1]]
     np.testing.assert_allclose(filled[[0, 7, -1], [0, 1, 1]], expected, rtol=1e-4)
 

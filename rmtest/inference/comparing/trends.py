@@ -13,6 +13,7 @@ from rmtest.tools.linalg import adjoint, orthonormal, top_singular_vectors
 
 _LEADING, _ROWS_PER_COMPONENT = 10, 10
 _LEAST_KEPT = 1 / 3
+_LONGEST_BRIDGE = 3
 
 
 def need_differences(values: np.ndarray, design: np.ndarray, sets: Sequence[slice]) -> bool:
@@ -40,7 +41,7 @@ def _has_unit_root(values: np.ndarray, design: np.ndarray) -> bool:
     A pooled filter would not do: beside a stationary factor it leaves part of the trend in.
     """
     bridged = values.copy()
-    for _ in range(constants.FILL_ROUNDS):
+    for _ in range(_LONGEST_BRIDGE):
         bridged[1:] = np.where(np.isnan(bridged[1:]), bridged[:-1], bridged[1:])
     residuals = plain_rows(bridged, design).values
     count = min(_LEADING, max(len(values) // _ROWS_PER_COMPONENT, 1), values.shape[1])

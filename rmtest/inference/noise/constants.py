@@ -57,8 +57,6 @@ MOST_SPENT = 0.25
 LEAST_NEW = 0.002
 #: The filter and the factors are fitted in turn at most this often.
 FILTER_ROUNDS = 12
-#: Up to this many missing cells in a row are predicted by the whole filter.
-FILL_ROUNDS = 3
 #: Sorted groups of at least this many rows are told from serial dependence.
 ROWS_PER_COMPONENT = 16
 #: An autoregression this long, of short-range dependence, marks overlapping sums.
@@ -69,8 +67,8 @@ OVERLAP_ORDER = 8
 RUN_POWER = 0.4
 #: Draws are recoloured up to this multiple of the last significant lag.
 RECOLOURED_REACH = 1.5
-#: The mean and each factor hide some of the rows' dependence. Each leaves an error of this over n^2
-#: in the variance of their correlations, which many columns would take for a component.
+#: Each regressor and factor hides some of the rows' dependence. With n cells a column, it leaves an
+#: error of variance this over n^2 in their correlations, which many columns take for a component.
 MISFIT = 0.05
 #: The normalisation is fitted to the n rows, and now and then errs by more than the draws show. So
 #: below 1% a p-value falls no faster than the statistic to the power of minus this times n.

@@ -13,6 +13,7 @@ import numpy as np
 from rmtest.inference.margins import winsorise
 from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import single
+from rmtest.simulate.ensembles import gaussian_entries
 from rmtest.tools.blocks import Block, BlockTable, Sums
 from rmtest.tools.linalg import add_product, adjoint, orthonormal, product, sum_squares
 
@@ -136,6 +137,25 @@ class Projection(NamedTuple):
     patchy: np.ndarray
     inverses: np.ndarray
 
+    @classmethod
+    def onto(cls, directions: np.ndarray) -> Projection:
+        """The projection of lines that have all their cells."""
+        basis = orthonormal(directions)
+        return cls(basis, np.empty(0, int), np.empty((0, basis.shape[1], basis.shape[1])))
+
+    def sampling_errors(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the coefficients of `length` regressions of noise on the basis."""
+        basis, patchy, inverses = self
+        beta = 2 if np.iscomplexobj(basis) else 1
+        # Turned to face fixed random vectors, the basis gives the same draw however it came.
+        turn = np.linalg.qr(adjoint(basis) @ gaussian_entries(rng, basis.shape, beta))
+        rotation = turn.Q * np.sign(turn.R.diagonal().real)
+        noise = gaussian_entries(rng, (length, basis.shape[1]), beta)
+        if len(patchy):
+            roots = np.linalg.cholesky(adjoint(rotation) @ inverses @ rotation)
+            noise[patchy] = np.einsum("ij,ikj->ik", noise[patchy], roots.conj())
+        return noise @ adjoint(rotation)
+
     def grams(self, block: Block, by_row: bool) -> np.ndarray:
         """The block's part of the Gram matrix of each patchy line that crosses it."""
         lines, across = (block.rows, block.columns) if by_row else (block.columns, block.rows)
@@ -221,10 +241,11 @@ def regress(
     fit, the projection, and the sum of squares that it gained.
     """
     directions = fit.column_directions if by_row else fit.row_directions
-    basis = orthonormal(directions)
+    projection = Projection.onto(directions)
+    basis = projection.basis
     rounded, count = single(basis), basis.shape[1]
     patchy = patchy_lines(table, by_row) if count else np.empty(0, int)
-    projection = Projection(basis, patchy, np.empty((0, count, count)))
+    projection = projection._replace(patchy=patchy)
     if not count or (solved and not len(patchy)):
         return fit, projection, 0.0
 

@@ -169,13 +169,14 @@ class NoiseModel:
         dependent = bool(step.treatment.serially_dependent or self.found.n_groups)
         # Differences lose the constant, but their columns' means still err more than draws show.
         drift = fit.weights[:, None] * np.ones(min(step.normalized.order, 1))
+        misfit = constants.MISFIT * len(fit.fitted_loadings) / table.counts[True].mean() ** 2
         return Noise(
             table=table,
             row_basis=orthonormal(np.hstack([fit.row_directions, drift])),
             column_basis=orthonormal(fit.column_directions),
             redraw=self._redraw(table, step.normalized),
             independent=not (dependent or self.assumptions.independent_rows),
-            misfit=constants.MISFIT * (fit.rank + 1) / len(step.rows) ** 2 if dependent else 0,
+            misfit=misfit if dependent else 0,
         )
 
     def _redraw(self, table: BlockTable, normalized: Normalized) -> SignFlips | Permutations:

@@ -11,12 +11,11 @@ import numpy as np
 from rmtest.inference.calibration import edge_scale
 from rmtest.inference.noise import constants
 from rmtest.inference.noise.biwhiten import Biwhitened, biwhiten
-from rmtest.inference.noise.factors import Fit, Projection, short_gram, with_factors
+from rmtest.inference.noise.factors import Fit, short_gram, with_factors
 from rmtest.inference.noise.groups import Demeaning
 from rmtest.inference.noise.lattice import Autoregression
 from rmtest.inference.noise.prewhiten import Filter, fit_filter
 from rmtest.inference.shuffles import single
-from rmtest.simulate.ensembles import gaussian_entries
 from rmtest.tools.blocks import Block, BlockTable, Sums
 from rmtest.tools.linalg import add_product, adjoint, squared, sum_squares, top_eigenpairs
 
@@ -142,7 +141,7 @@ class Problem:
 
     def _serial_dependence(self, fit: Fit) -> Autoregression:
         """Sorted groups look like serial dependence too, but only in the leading components."""
-        none = Filter.none(fit.weights)
+        none = Filter.none(self.table.shape[0])
         found = fit_filter(self.table, fit, none)[1]
         if not (found.order and self.in_time):
             return found
@@ -156,13 +155,13 @@ class Problem:
 
     def _prewhitened(self, fit: Fit, found: Autoregression) -> Normalized:
         """Fit the filter and the factors in turn, for as long as the likelihood holds up."""
-        (n_rows, n_columns), weights = self.table.shape, fit.weights
-        starts = [Filter(found.coefficients, weights, found.first_lag)]
+        n_rows, n_columns = self.table.shape
+        starts = [Filter(found.coefficients, found.first_lag)]
         persistent = self.in_time and found.first_lag.real > constants.PERSISTENT
         if persistent:
             # Centring and factors hide a unit root, which a fit to the differences shows.
-            starts.append(Filter.differences(weights))
-        trials = [self._filtered(new, Filter.none(weights), fit, _FEW_ROUNDS) for new in starts]
+            starts.append(Filter.differences(n_rows))
+        trials = [self._filtered(new, Filter.none(n_rows), fit, _FEW_ROUNDS) for new in starts]
         best = now = min(trials, key=lambda trial: trial.deviance)
         refit = None
         if now is not trials[-1] and not self.table.complete:
@@ -247,27 +246,13 @@ def refilled(normalized: Normalized) -> BlockTable:
     """
     fit, of_rows, of_columns, row_variances, _ = normalized.biwhitened
     (n_rows, n_columns), rng = normalized.table.shape, np.random.default_rng(0)
-    scores = _sampling_errors(of_rows, n_rows, rng)
+    scores = of_rows.sampling_errors(n_rows, rng)
     if fit.weighs_rows:
         scores *= np.sqrt(row_variances)[:, None]
     left = single(np.hstack([scores, of_columns.basis]))
-    right = single(np.hstack([of_rows.basis, _sampling_errors(of_columns, n_columns, rng)]))
+    right = single(np.hstack([of_rows.basis, of_columns.sampling_errors(n_columns, rng)]))
 
     def visit(block: Block) -> np.ndarray:
         return add_product(fit.residuals(block), left[block.rows], adjoint(right[block.columns]))
 
     return normalized.table.map(visit)
-
-
-def _sampling_errors(projection: Projection, length: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw the coefficients of `length` regressions of noise on the projection's basis."""
-    basis, patchy, inverses = projection
-    beta = 2 if np.iscomplexobj(basis) else 1
-    # Turned to face fixed random vectors, the basis gives the same draw however it came.
-    turn = np.linalg.qr(adjoint(basis) @ gaussian_entries(rng, basis.shape, beta))
-    rotation = turn.Q * np.sign(turn.R.diagonal().real)
-    noise = gaussian_entries(rng, (length, basis.shape[1]), beta)
-    if len(patchy):
-        roots = np.linalg.cholesky(adjoint(rotation) @ inverses @ rotation)
-        noise[patchy] = np.einsum("ij,ikj->ik", noise[patchy], roots.conj())
-    return noise @ adjoint(rotation)

@@ -14,32 +14,31 @@ from scipy import linalg, sparse
 
 from rmtest.inference.noise import constants
 from rmtest.inference.noise.biwhiten import most_trust
-from rmtest.inference.noise.factors import Fit
-from rmtest.inference.noise.lattice import Autoregression, Pairs, common_slopes, fit_lattice
+from rmtest.inference.noise.factors import Fit, Projection
+from rmtest.inference.noise.lattice import Autoregression, fit_lattice
 from rmtest.inference.shuffles import single
 from rmtest.tools.blocks import Block, BlockTable, Sums
-from rmtest.tools.linalg import adjoint, median, orthonormal, squared
+from rmtest.tools.linalg import add_product, adjoint, median, squared
 
 
 @dataclass(frozen=True, eq=False)
 class Filter:
     """Row t becomes the sum over l of ``coefficients[l, t]`` times row t - l.
 
-    A first guess at a missing cell is the last one observed, which decays by `persistence` towards
-    its column's mean. That mean has these row `weights`.
+    A missing cell is the filter's own prediction. Before a column's first cell, and for the spread
+    of a prediction, the rows are taken to keep the share `persistence` of their neighbours.
     """
 
     coefficients: np.ndarray
-    weights: np.ndarray
     persistence: complex = 0.0
 
     @classmethod
-    def none(cls, weights: np.ndarray) -> Filter:
-        return cls(np.ones((1, len(weights))), weights)
+    def none(cls, n_rows: int) -> Filter:
+        return cls(np.ones((1, n_rows)))
 
     @classmethod
-    def differences(cls, weights: np.ndarray) -> Filter:
-        return cls(np.array([np.ones(len(weights)), -np.sign(np.arange(len(weights)))]), weights, 1)
+    def differences(cls, n_rows: int) -> Filter:
+        return cls(np.array([np.ones(n_rows), -np.sign(np.arange(n_rows))]), 1.0)
 
     @property
     def order(self) -> int:
@@ -66,16 +65,15 @@ class Filter:
 
     def apply(self, table: BlockTable, fit: Fit) -> tuple[BlockTable, Fit]:
         """Filter a table and its fit."""
+        whitened = replace(fit, scores=self.whiten(fit.scores))
 
         def visit(block: Block) -> np.ndarray:
             if block.missing is None:
                 return self._filtered(block, block.values)
-            signal = fit.signal(block)
-            signal += self.filled(block, block.values - signal)[0]
-            return self._filtered(block, signal)
+            shocks = self._filtered(block, self.filled(block, block.values - fit.signal(block)))
+            return self._discounted(block, shocks) + whitened.signal(block)
 
-        filtered = table.with_history(2 * self.order).map(visit)
-        return filtered, replace(fit, scores=self.whiten(fit.scores))
+        return table.with_history(2 * self.order).map(visit), whitened
 
     def whiten(self, columns: np.ndarray) -> np.ndarray:
         """Filter complete columns."""
@@ -84,51 +82,60 @@ class Filter:
     def undo(self, filtered: np.ndarray) -> np.ndarray:
         """The columns that the filter would turn into these."""
         bands = np.array([np.roll(row, -lag) for lag, row in enumerate(self.coefficients)])
-        return linalg.get_lapack_funcs("tbtrs", (bands, filtered))(bands, filtered, uplo="L")[0]
+        return _solve_band(bands, filtered)
 
     def distance(self, other: Filter) -> float:
         """The mean sum of squares of a row's changes of slope."""
-        slopes = np.zeros((2, max(self.order, other.order) + 1, len(self.weights)), complex)
+        slopes = np.zeros(
+            (2, max(self.order, other.order) + 1, self.coefficients.shape[1]), complex
+        )
         for own, given in zip(slopes, (self.coefficients, other.coefficients), strict=True):
             own[: len(given)] = given / given[0]
         return float(squared(slopes[0] - slopes[1]).sum(axis=0).mean())
 
-    def filled(self, block: Block, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`errors` with each missing cell predicted, and the share of each row that is known."""
-        errors, (n_rows, n_columns) = block.masked(errors), errors.shape
-        if block.missing is None:
-            return errors, np.ones(n_rows)
+    def filled(self, block: Block, errors: np.ndarray) -> np.ndarray:
+        """`errors` with each missing cell predicted, in place."""
+        errors = block.masked(errors)
+        if block.missing is None or not self.order:
+            return errors
         rows, columns = block.missing.positions()
-        known = 1 - np.bincount(rows, minlength=n_rows) / n_columns
-        if not self.order:
-            return errors, known
-        weights = single(self.weights[block.rows] ** 2)
-        totals = block.observed_sums(weights[:, None], by_row=False)[:, 0]
-        means = weights @ errors / np.maximum(totals, constants.PRECISION**2 * weights.sum())
-        nearest = _nearest_observed(rows, columns, n_rows)
-        decay = single(self.persistence ** np.arange(n_rows + 1))[np.abs(rows - nearest)]
-        errors -= means
-        errors[rows, columns] = errors[nearest, columns] * decay
-        known += np.bincount(rows, np.abs(decay), n_rows) / n_columns
-        later = nearest < rows
-        self._predict(block, errors, rows[later], columns[later])
-        errors += means
-        return errors, known
+        first, last, gaps = _gaps(rows, columns)
+        early = first[gaps] == 0
+        start = np.minimum(last + 1, len(errors) - 1)[gaps[early]]
+        decay = single(self.persistence ** np.arange(len(errors)))[start - rows[early]]
+        errors[rows[early], columns[early]] = errors[start, columns[early]] * decay
+        if not early.all():
+            self._predict(block, errors, rows[~early], columns[~early])
+        return errors
 
     def _predict(
         self, block: Block, errors: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> None:
-        """Each round makes one more cell of a run of missing ones the filter's own prediction."""
-        lags = np.arange(1, self.order + 1)[:, None]
-        coefficients = self.coefficients[:, block.rows]
-        slopes = single(-coefficients[1:] / coefficients[0] * (np.arange(len(errors)) >= lags))
-        slopes, cells = slopes[:, rows], rows * errors.shape[1] + columns
-        before = np.maximum(cells - lags * errors.shape[1], 0)
-        for _ in range(constants.FILL_ROUNDS if self.order > 1 else 1):
-            errors.put(cells, np.einsum("lc,lc->c", slopes, errors.take(before)))
+        """Give these empty cells, listed column by column, the values that are filtered to 0."""
+        lags, coefficients = np.arange(self.order + 1)[:, None], self.coefficients[:, block.rows]
+        slopes = single(coefficients / coefficients[0] * (np.arange(len(errors)) >= lags))
+        cells = rows * errors.shape[1] + columns
+        before = errors.take(np.maximum(cells - lags * errors.shape[1], 0))
+        given = -np.einsum("lc,lc->c", slopes[:, rows], before)
+        # In that order the cells depend on each other through one triangular band.
+        places = columns * (len(errors) + self.order) + rows
+        later = np.minimum(np.arange(len(rows)) + lags, len(rows) - 1)
+        apart = places[later] - places
+        band = slopes[np.minimum(apart, self.order), rows[later]] * (apart <= self.order)
+        errors.put(cells, _solve_band(band, given))
+
+    def _discounted(self, block: Block, shocks: np.ndarray) -> np.ndarray:
+        """The cell after a gap holds the gap's shocks too, so it is weighted by its precision."""
+        assert block.missing is not None
+        rows, columns = block.missing.positions()
+        first, last, gaps = _gaps(rows, columns)
+        ends = (rows == last[gaps]) & (first[gaps] > 0) & (rows + 1 < len(shocks))
+        variances = np.cumsum(abs(self.persistence) ** np.arange(0.0, 2 * len(shocks), 2))
+        shocks[rows[ends] + 1, columns[ends]] /= variances[(last - first + 1)[gaps[ends]]]
+        return shocks
 
     def _filtered(self, block: Block, values: np.ndarray) -> np.ndarray:
-        whole = len(values) == len(self.weights)
+        whole = len(values) == self.coefficients.shape[1]
         part = self._matrix if whole else self._matrix[block.rows, block.rows]
         return part.astype(values.dtype) @ values
 
@@ -139,11 +146,15 @@ class Filter:
         return sparse.diags_array(diagonals, offsets=-lags, format="csr")
 
 
-def _nearest_observed(rows: np.ndarray, columns: np.ndarray, n_rows: int) -> np.ndarray:
-    """For missing cells listed column by column, the row before their run, or else after it."""
-    starts = np.diff(columns * (n_rows + 1) + rows, prepend=-2) > 1
-    first, last = rows[starts], rows[np.roll(starts, -1)]
-    return np.where(first > 0, first - 1, np.minimum(last + 1, n_rows - 1))[np.cumsum(starts) - 1]
+def _solve_band(band: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Solve the lower triangular system whose entry (i + l, i) is ``band[l, i]``."""
+    return linalg.get_lapack_funcs("tbtrs", (band, given))(band, given, uplo="L")[0]
+
+
+def _gaps(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of missing cells listed column by column: each gap's first and last row, and each's gap."""
+    starts = (np.diff(rows, prepend=-2) != 1) | (np.diff(columns, prepend=-1) != 0)
+    return rows[starts], rows[np.roll(starts, -1)], np.cumsum(starts) - 1
 
 
 def fit_filter(table: BlockTable, fit: Fit, used: Filter) -> tuple[Filter, Autoregression]:
@@ -152,20 +163,20 @@ def fit_filter(table: BlockTable, fit: Fit, used: Filter) -> tuple[Filter, Autor
     longest = min(constants.LONGEST_LAG, 2 * n_rows // 3)
     raw = replace(fit, scores=used.undo(fit.scores), weights=np.ones(n_rows))
     # The fit took the noise along its scores too, which would bias every autocorrelation.
-    taken = used.undo(orthonormal(fit.row_directions) / fit.weights[:, None])
+    of_columns = Projection.onto(fit.row_directions)
+    taken = single(used.undo(of_columns.basis / fit.weights[:, None]))
+    noise = of_columns.sampling_errors(n_columns, np.random.default_rng(0))
+    noise = single(adjoint(noise) * np.sqrt(n_rows / np.maximum(table.counts[True], 1)))
     table = table.with_history(2 * longest)
-    if used.order and not table.complete:
-        used = replace(used, weights=fit.weights, persistence=_persistence(table, raw))
 
     def visit(block: Block) -> Sums:
-        errors, known = used.filled(block, raw.errors(block))
-        restored = taken[block.rows] * (known[:, None] * np.sqrt(errors.shape[1]))
-        return Sums([_lagged_products(errors, restored, longest)])
+        errors = add_product(raw.errors(block), taken[block.rows], noise[:, block.columns])
+        return Sums([_lagged_products(used.filled(block, errors), longest)])
 
     band = table.sums(visit).rows[0].T
     # A noisy row's echo is so large that it needs its own slope, however few the columns.
-    noise = np.maximum(median(fit.weights) / fit.weights, 1) ** 2
-    trust = np.minimum(most_trust(n_rows, n_columns) ** 2 * noise, 1)
+    loudness = np.maximum(median(fit.weights) / fit.weights, 1) ** 2
+    trust = np.minimum(most_trust(n_rows, n_columns) ** 2 * loudness, 1)
     fits = [fit_lattice(band, n_columns, trust)]
     if (used.order or fit.reliability > 1 / 2) and n_columns > 2 * np.log(n_rows * n_columns):
         # A row's scale may multiply the series itself, and not its shocks.
@@ -173,43 +184,17 @@ def fit_filter(table: BlockTable, fit: Fit, used: Filter) -> tuple[Filter, Autor
         scales = lengths.clip(np.median(lengths) / constants.MOST_WEIGHT)
         fits.append(fit_lattice(band, n_columns, trust, scales))
     best = min(fits, key=lambda fit: fit.deviance)
-    persistence = used.persistence if used.order else best.first_lag
-    return Filter(best.coefficients, fit.weights, persistence), best
+    return Filter(best.coefficients, best.first_lag), best
 
 
-def _lagged_products(errors: np.ndarray, restored: np.ndarray, longest: int) -> np.ndarray:
-    """Each joined row's inner products with itself and with the `longest` rows before it."""
+def _lagged_products(errors: np.ndarray, longest: int) -> np.ndarray:
+    """Each row's inner products with itself and with the `longest` rows before it."""
     n_rows, tiles = len(errors), -(-len(errors) // longest)
     # In single precision, persistent rows would lose their differences.
-    shape = (tiles + 1) * longest, errors.shape[1] + restored.shape[1]
-    padded = np.zeros(shape, np.result_type(errors, restored, float))
-    np.concatenate([errors, restored], axis=1, out=padded[longest : longest + n_rows])
-    stack = padded.reshape(-1, longest, shape[1])
+    padded = np.zeros(((tiles + 1) * longest, errors.shape[1]), np.result_type(errors, float))
+    padded[longest : longest + n_rows] = errors
+    stack = padded.reshape(-1, longest, errors.shape[1])
     products = np.concatenate([stack[1:] @ adjoint(stack[:-1]), stack[1:] @ adjoint(stack[1:])], 2)
     rows = np.arange(longest)[:, None]
     band = products[:, rows, longest + rows - np.arange(longest + 1)]
     return band.reshape(-1, longest + 1)[:n_rows]
-
-
-def _persistence(table: BlockTable, raw: Fit) -> complex:
-    """The slope on the row before, over the pairs of cells that are both observed."""
-    kind = np.result_type(raw.loadings, float)
-
-    def visit(block: Block) -> Sums:
-        assert block.missing is not None
-        errors, (rows, columns) = raw.errors(block), block.missing.positions()
-        n_rows, squares = len(errors), np.einsum("ij,ij->i", errors, errors.conj(), dtype=kind).real
-
-        def beside(shift: int) -> np.ndarray:
-            """Each row's squares, less those of the cells that are `shift` below a missing one."""
-            at = (rows + shift) % n_rows
-            lost = np.bincount(at, squared(errors[at, columns].astype(kind)), n_rows)
-            return (squares - lost) * (lost < (1 - constants.PRECISION**3) * squares)
-
-        products = np.einsum("ij,ij->i", errors[1:], errors[:-1].conj(), dtype=kind)
-        return Sums([np.r_[0, part] for part in (products, beside(1)[1:], beside(-1)[:-1])])
-
-    products, later, earlier = table.sums(visit).rows
-    some = earlier * later > 0
-    pairs = Pairs(products[some], later[some], earlier[some])
-    return common_slopes(pairs, table.shape[1])[0] if some.any() else 0.0
