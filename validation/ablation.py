@@ -48,9 +48,7 @@ ABLATIONS = {
     "Two rounds for the factors": Ablation(
         {"MOST_ROUNDS": 2, "TOLERANCE": 3}, (2000, 7), "strong, rows centred, mixed"
     ),
-    "Lags past the first only where they do harm": Ablation(
-        {"USUAL_LAGS": 1}, (3000, 12), "seasonal"
-    ),
+    "Harmless lags fitted too": Ablation({"HARM": 0}, (1500, 8), "one stretch, cauchy rows"),
     "Only three lags": Ablation({"LONGEST_LAG": 3}, (100, 60), "seasonal"),
     "No coefficients for each row": Ablation({"MOST_SPENT": 0}, (200, 100), "linked rows"),
     "Two rounds for the filter": Ablation({"FILTER_ROUNDS": 2}, (25, 500), "ar, strong"),

@@ -42,10 +42,9 @@ START_ROWS = 255
 
 # Prewhitening. A lag l needs a chi-square above log(n p) + 2 log l, which is the extended BIC
 # (Chen and Chen 2008). Leaving it in moves a statistic by about chi-square / n of its deviation.
-#: The lags of a year of months are fitted on evidence alone, and those of a day of hours at most.
-USUAL_LAGS = 12
+#: The lags of a day of hours are fitted at most.
 LONGEST_LAG = 24
-#: Lags past the usual ones are fitted only above this harm.
+#: After one lag, others are fitted only above this harm.
 HARM = 0.3
 #: Above this first autocorrelation, a unit root or an overlap may hide behind the factors.
 PERSISTENT = 0.25

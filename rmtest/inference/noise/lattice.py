@@ -131,9 +131,8 @@ def fit_lattice(
             # In skewed rows the weights make a little correlation, the same at every lag.
             chi2 *= min(abs(1 - _far_slope(lattice, n_columns) / common) ** 2, 1)
         first_lag = common if lag == 1 else first_lag
-        is_common = chi2 > threshold and (
-            lag <= constants.USUAL_LAGS or chi2 > constants.HARM * n_rows
-        )
+        # Each further lag adds an echo of every wild row, so it has to be worth that.
+        is_common = chi2 > max(threshold, constants.HARM * n_rows * bool(lattice.order))
         shares, own_chi2 = np.zeros(len(pairs.later)), 0.0
         if (is_common or lag <= lattice.order + 1) and lag < constants.MOST_SPENT * n_columns:
             chance = _by_chance(lattice, pairs, lag, common)
