@@ -62,9 +62,6 @@ ABLATIONS = {
     "No start from differences": Ablation(
         {"PERSISTENT": 2}, (100, 200), "random walks, strong, cauchy rows, at random"
     ),
-    "That start only where it is better at once": Ablation(
-        {"UNIT_ROOT": 2}, (100, 200), "random walks, strong, cauchy rows, at random"
-    ),
     "Rows that repeat their neighbours kept": Ablation(
         {"LEAST_NEW": 1e-30}, (60, 500), "full linkage"
     ),

@@ -14,6 +14,7 @@ from rmtest.tools.linalg import adjoint, orthonormal, top_singular_vectors
 _LEADING, _ROWS_PER_COMPONENT = 10, 10
 _LEAST_KEPT = 1 / 3
 _LONGEST_BRIDGE = 3
+_UNIT_ROOT = 0.9
 
 
 def need_differences(values: np.ndarray, design: np.ndarray, sets: Sequence[slice]) -> bool:
@@ -48,4 +49,4 @@ def _has_unit_root(values: np.ndarray, design: np.ndarray) -> bool:
     components = orthonormal(residuals @ top_singular_vectors(residuals, count)[1])
     changes = np.diff(components, axis=0)
     least = np.linalg.eigvalsh(adjoint(changes) @ changes).min(initial=2)
-    return bool(1 - least / 2 > constants.UNIT_ROOT)
+    return bool(1 - least / 2 > _UNIT_ROOT)

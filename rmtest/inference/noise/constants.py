@@ -48,8 +48,6 @@ LONGEST_LAG = 24
 HARM = 0.3
 #: Above this first autocorrelation, a unit root or an overlap may hide behind the factors.
 PERSISTENT = 0.25
-#: Above this one, a table with missing cells is differenced first, whatever the likelihood says.
-UNIT_ROOT = 0.9
 #: The rows' own coefficients may use this share of a row's degrees of freedom.
 MOST_SPENT = 0.25
 #: A row is dropped if the filter leaves less of it than this share of what it leaves of others.

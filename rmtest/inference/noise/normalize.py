@@ -139,13 +139,23 @@ class Problem:
         medians = self.table.sums(visit).rows[0] / np.maximum(self.table.counts[False], 1)
         return medians[:, None].astype(self.known.dtype)
 
+    @cached_property
+    def _found_without_factors(self) -> Autoregression:
+        return fit_filter(self.table, self.unfiltered, Filter.none(self.table.shape[0]))[1]
+
+    def _is_persistent(self, found: Autoregression) -> bool:
+        return self.in_time and found.first_lag.real > constants.PERSISTENT
+
     def _serial_dependence(self, fit: Fit) -> Autoregression:
         """Sorted groups look like serial dependence too, but only in the leading components."""
         none = Filter.none(self.table.shape[0])
-        found = fit_filter(self.table, fit, none)[1]
-        if not (found.order and self.in_time):
+        found = fit_filter(self.table, fit, none)[1] if fit.rank else self._found_without_factors
+        if not ((found.order and self.in_time) or self._is_persistent(self._found_without_factors)):
             return found
         rest = fit_filter(self.table, _with_leading(self.table, fit), none)[1]
+        if not found.order:
+            # The factors have taken the drift, and other components hide what is left of it.
+            return rest
         # Weak groups leave a trace beside their components, and one lag may stand out by chance.
         harmless = min(
             2 * np.log(np.prod(self.table.shape)), constants.HARM * self.table.shape[0] / 2
@@ -157,23 +167,16 @@ class Problem:
         """Fit the filter and the factors in turn, for as long as the likelihood holds up."""
         n_rows, n_columns = self.table.shape
         starts = [Filter(found.coefficients, found.first_lag)]
-        persistent = self.in_time and found.first_lag.real > constants.PERSISTENT
+        persistent = self._is_persistent(found) or self._is_persistent(self._found_without_factors)
         if persistent:
             # Centring and factors hide a unit root, which a fit to the differences shows.
             starts.append(Filter.differences(n_rows))
         trials = [self._filtered(new, Filter.none(n_rows), fit, _FEW_ROUNDS) for new in starts]
         best = now = min(trials, key=lambda trial: trial.deviance)
-        refit = None
-        if now is not trials[-1] and not self.table.complete:
-            # Differences magnify the errors in missing cells, and so can lose at first.
-            refit = fit_filter(self.table, now.done.fit, now.filter)
-            if refit[1].first_lag.real > constants.UNIT_ROOT:
-                best, now, refit = trials[-1], trials[-1], None
         del trials
         change = np.inf
         for _ in range(constants.FILTER_ROUNDS):
-            new, last = refit or fit_filter(self.table, now.done.fit, now.filter)
-            refit = None
+            new, last = fit_filter(self.table, now.done.fit, now.filter)
             before, change = (
                 change,
                 new.distance(now.filter) * min(n_columns, n_columns**2 / n_rows),

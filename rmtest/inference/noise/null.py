@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, cg
 
 from rmtest.inference.calibration import (
     Calibrated,
@@ -142,7 +143,7 @@ class Noise:
     def residuals(self) -> Residuals:
         short = self.column_basis if self.table.tall else self.row_basis
         basis = orthonormal(short * np.sqrt(self.coverage)[:, None])
-        gram = self._grams(lambda block: [block.values[None]])[0].astype(basis.dtype)
+        gram = self._gram.astype(basis.dtype)
         gram, (n_rows, n_columns) = deflate(gram, basis), self.table.shape
         return Residuals(
             gram=unit_trace(gram),
@@ -162,6 +163,7 @@ class Noise:
         if self.misfit and not self.table.tall:
             widening = math.sqrt(1 + self.misfit * self.table.shape[1])
             grams *= single(widening - (widening - 1) * np.eye(len(self.row_basis)))
+            grams += self._shift
         return self.residuals.refitted(grams)
 
     def test(self, statistic: Statistic, resampling: Resampling) -> Calibrated:
@@ -187,6 +189,31 @@ class Noise:
         if min(self.table.shape) > constants.LIMIT_SIDE and self._is_even(resampling):
             return self.residuals.tracy_widom(self._products[0])
         return self.test(largest_eigenvalues, resampling)
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        return self._grams(lambda block: [block.values[None]])[0]
+
+    @cached_property
+    def _shift(self) -> np.ndarray:
+        """Rows that flip together keep their products. With this they do so after deflation too.
+
+        Deflation spreads their dependence over other rows, where the flips would destroy it.
+        """
+        assert isinstance(self.redraw, SignFlips)
+        together = self.redraw.row_labels[:, None] == self.redraw.row_labels
+        basis, shift = single(self.residuals.basis), np.zeros_like(self._gram)
+
+        def deflated(entries: np.ndarray) -> np.ndarray:
+            shift[together] = entries
+            return deflate(shift, basis)[together] + constants.LEAST_REMAINING * entries
+
+        lost = deflate(self._gram * ~together, basis)[together]
+        system = LinearOperator((len(lost), len(lost)), deflated, dtype=lost.dtype)
+        shift[together] = cg(system, lost, rtol=constants.PRECISION, maxiter=constants.MOST_ROUNDS)[
+            0
+        ]
+        return shift
 
     def _is_even(self, resampling: Resampling) -> bool:
         """Whether the table is so large and even that its draws are those of Gaussian noise."""
