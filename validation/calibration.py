@@ -20,9 +20,7 @@ from validation.common import CACHE, code_key
 
 BATCH = 20
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270110
-#: A run that is repeated alone, after a change that only it measures, moves on from that seed.
-SEED_STEPS = {"marchenko_pastur": 1, "equality": 1, "change_point": 1}
+SEED = 20270111
 MEASURED = ("rmtest/inference", "rmtest/spectrum", "rmtest/simulate", "rmtest/tools")
 
 
@@ -49,8 +47,7 @@ class Studies:
     def collect(self, run, cells, count):
         """A frame of `count` runs for each cell."""
         study = zlib.crc32(inspect.getsource(inspect.getmodule(run)).encode())
-        seed = self.seed + SEED_STEPS.get(run.__name__, 0)
-        folder = CACHE / "calibration" / f"{self.code}-{study:x}-{seed}"
+        folder = CACHE / "calibration" / f"{self.code}-{study:x}-{self.seed}"
         folder.mkdir(parents=True, exist_ok=True)
         paths = {
             cell: [
@@ -62,7 +59,7 @@ class Studies:
         missing = [(cell, path) for cell in cells for path in paths[cell] if not path.exists()]
         with parallel_config("loky", inner_max_num_threads=1):
             work = Parallel(self.jobs, return_as="generator_unordered", batch_size=1)
-            done = work(delayed(run_batch)(run, cell, seed, path) for cell, path in missing)
+            done = work(delayed(run_batch)(run, cell, self.seed, path) for cell, path in missing)
             for _ in tqdm(done, run.__name__, len(missing), mininterval=10, disable=not missing):
                 pass
         return {cell: pd.concat(map(pd.read_csv, paths[cell])) for cell in cells}

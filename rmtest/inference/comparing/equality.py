@@ -224,7 +224,9 @@ class CovarianceEqualityTest(RowsTest):
         free, kept = rows.exchangeable()
         values = free.filled()
         sizes = np.bincount(stack.sample[free.positions], minlength=len(spectra))
-        _require_rows(sizes)
+        # Each draw is regressed again, which takes a row for each covariate.
+        covariates = [s.sample.design.shape[1] - 1 for s in spectra if s.sample]
+        _require_rows((sizes - covariates).clip(0))
         dependent = rows.groups is not None or (
             self.ordered
             and (rows.serial or rows.clusters(_SUSPECTED, stack.sample[rows.positions]))
@@ -293,8 +295,8 @@ class CovarianceEqualityTest(RowsTest):
 def _require_rows(sizes: np.ndarray) -> None:
     if sizes.min() < 2:
         raise ValueError(
-            f"sample {sizes.argmin() + 1} has {sizes.min()} row(s) left, once its mean and any "
-            "repeated or overlapping rows are allowed for: at least 2 are needed"
+            f"sample {sizes.argmin() + 1} has {sizes.min()} row(s) left, once its mean, its "
+            "covariates and any repeated or overlapping rows are allowed for: at least 2 are needed"
         )
 
 

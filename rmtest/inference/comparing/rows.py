@@ -177,7 +177,8 @@ def normalised_rows(
     """
     sample = as_sample(values, groups=groups)
     model = NoiseModel.of(Spectrum.of(sample), Assumptions(ordered=ordered, keeps_columns=True))
-    regressors = design[sample.rows[model.rows]].astype(model.problem.regressors.dtype)
+    regressors = np.real_if_close(design[sample.rows[model.rows]])
+    regressors = regressors.astype(model.problem.regressors.dtype)
     model = replace(model, problem=replace(model.problem, regressors=regressors))
     step = strong = _with_strong_factors(model)
     if len(sets) > 1 and strong.normalized.whitening is not None:
