@@ -119,12 +119,14 @@ class DataTest(RowsTest):
     def _spectrum(self) -> Spectrum:
         return as_spectrum(self.data, self.missing, self.exog, self.groups)
 
-    def _if_only_sorted(self, spectrum: Spectrum, treatment: Treatment) -> list[str]:
+    def _if_only_sorted(
+        self, spectrum: Spectrum, treatment: Treatment, **options: Any
+    ) -> list[str]:
         """The other answer, for rows whose serial dependence could be that of sorted groups."""
         dated = isinstance(require_rows(spectrum, "robust").rows, pd.DatetimeIndex | pd.PeriodIndex)
         if not treatment.serially_dependent or treatment.linked_markers or dated:
             return []
-        other = replace(self, data=spectrum, exog=None, groups=None, ordered=False).fit()
+        other = replace(self, data=spectrum, exog=None, groups=None, ordered=False, **options).fit()
         return [
             "Rows sorted into small groups look like serial dependence too. If they are, and the "
             f"groups' differences count as structure, the answer is {other._answer()}: set "

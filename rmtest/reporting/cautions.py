@@ -26,7 +26,7 @@ _IN_NOTES = {
     re.escape(NO_ROWS): "outliers or serial dependence can make false components, and only the "
     "rows would show them",
 }
-_IF_ONLY_SORTED = r"Rows sorted into small groups .* the answer is (?:at least )?(\d+) component"
+_IF_ONLY_SORTED = r"Rows sorted into small groups .* the answer is (?:at least )?(\d+) (\w+)"
 _ON_FEW_ROWS = r"Components that rest on three rows or fewer: PC(\d+)"
 
 
@@ -75,7 +75,10 @@ def _of_components(spikes: SpikeResult) -> Iterator[str]:
         yield "ordinary PCA would mislead here"
     for note in spikes.notes:
         match = re.match(_IF_ONLY_SORTED, note)
-        if match and int(match[1]) != spikes.n_major:
+        if match and match[2] == "detectable":
+            if int(match[1]) > spikes.n_spikes:
+                yield "if the rows are sorted groups and not a series, there are more components"
+        elif match and int(match[1]) != spikes.n_major:
             yield f"if the rows are sorted groups and not a series, keep {match[1]}"
     if spikes.treatment and (computed := len(spikes.treatment.computed_columns)):
         yield f"{counted(computed, 'column')} can be computed from the others"

@@ -153,6 +153,13 @@ def test_sorted_groups_give_the_other_count():
     assert f"not a series, keep {other}" in checked(of_count(SpikeTest(data).fit()))
 
 
+def test_many_sorted_groups_are_not_counted_to_the_end():
+    data = noise(120, 200) + np.random.default_rng(1).normal(size=(20, 200)).repeat(6, axis=0)
+    result = SpikeTest(data, alpha=0.01).fit()
+    assert f"at least {result.n_spikes + 10} detectable components" in " ".join(result.notes)
+    assert "not a series, there are more components" in checked(of_count(result))
+
+
 def test_a_first_component_made_of_three_rows_is_a_caution():
     data = noise(200, 20)
     data[[7, 50, 120]] += 8

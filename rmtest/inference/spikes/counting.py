@@ -25,6 +25,8 @@ from rmtest.spectrum.counts import as_counts, holds_counts
 from rmtest.spectrum.items import require_items
 from rmtest.tools.checks import check_between, check_choice, check_count
 
+_FURTHER_IF_SORTED = 10
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SpikeTest(DataTest):
@@ -124,18 +126,20 @@ class SpikeTest(DataTest):
             return sample_result(spectrum, count, found, [])
 
         sample, treatment = counter.model.sample, counter.model.step(count.n_spikes).treatment
+        # Read as unordered, a real series has dozens of components, which would be slow to count.
+        most = min(self.max_spikes or MOST_SPIKES, count.n_spikes + _FURTHER_IF_SORTED)
+        if_sorted = self._if_only_sorted(spectrum, treatment, max_spikes=most)
         if self.family is None:
             levels = families.rating_levels(counter.model)
         if levels is not None:
             latent = families.Latent.of(sample, levels)
             count = count.with_gaps(lambda _: latent.view(sample))
             found = latent.components(spectrum, count.n_spikes, count.n_major, treatment)
-            notes = self._if_only_sorted(spectrum, treatment)
-            return sample_result(spectrum, count, found, notes, levels)
+            return sample_result(spectrum, count, found, if_sorted, levels)
 
         count = count.with_gaps(counter.view)
         found = self._tested(spectrum, count)
-        notes = pca_notes(found) + self._if_only_sorted(spectrum, treatment)
+        notes = pca_notes(found) + if_sorted
         if not treatment.linked_markers:
             notes += families.depth_notes(sample, np.asarray(found.scores))
         return sample_result(spectrum, count, found, notes)

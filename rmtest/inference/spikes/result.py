@@ -261,6 +261,9 @@ class SpikeResult(HypothesisResult):
         return f"{counts} {self._procedure(summary.null_sources(self))}"
 
     def _answer(self) -> str:
+        # The gap that decides the number to keep may lie past the limit.
+        if self.at_limit:
+            return f"at least {self.n_spikes} detectable components"
         return summary.kept_text(self)
 
     def _lead(self) -> dict[str, Any]:
