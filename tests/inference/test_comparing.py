@@ -1,5 +1,7 @@
 """The tests that compare samples, periods and sets: beside peers, at their level, and misused."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,8 @@ from rmtest import (
     Spectrum,
     graphics,
 )
+from rmtest.inference.calibration import Resampling
+from rmtest.inference.comparing.pooled import Pooled
 from rmtest.inference.comparing.stacking import stacked
 from rmtest.inference.determinant import box_calibrated
 from rmtest.reporting import to_dict
@@ -334,3 +338,30 @@ def test_large_sorted_groups_are_not_differenced_away(rng):
     data = rng.normal(size=(600, 40)) + 2 * rng.normal(size=(3, 40)).repeat(200, axis=0)
     result = CanonicalCorrelationTest(data[:, :20], data[:, 20:]).fit()
     assert result.n_correlations >= 2 and not result.treatment.differenced
+
+
+def test_a_sample_that_its_covariates_use_up_is_refused(rng):
+    first, second = rng.normal(size=(7, 5)), rng.normal(size=(60, 5))
+    exog = rng.normal(size=(7, 3)), rng.normal(size=(60, 3))
+    with pytest.raises(ValueError, match=r"sample 1 has .* its covariates"):
+        CovarianceEqualityTest(first, second, exog=exog).fit()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_real_set_against_a_complex_one(rng):
+    real = rng.normal(size=(200, 5))
+    other = rng.normal(size=(200, 4)) + 1j * rng.normal(size=(200, 4))
+    other[:, 0] += 2j * real[:, 0]
+    for sets in [(real, other), (other, real)]:
+        assert CanonicalCorrelationTest(*sets, alpha=0.01).fit().n_correlations == 1
+
+
+def test_a_few_runs_put_a_floor_under_a_permutation_pvalue(rng):
+    values = rng.normal(size=(400, 6))
+    values[200:, 0] *= 30
+    pooled = Pooled(values, np.array([200, 200]), standardize=False)
+    few, many = (
+        min(x.pvalue for x in pooled.permuted(np.arange(400) // length, "runs", Resampling(19)))
+        for length in (20, 1)
+    )
+    assert few >= 0.999 / math.comb(20, 10) > many

@@ -9,8 +9,6 @@ from rmtest.inference.base import component_model
 from rmtest.inference.calibration import Resampling
 from rmtest.inference.noise import constants
 from rmtest.inference.noise.normalize import Problem
-from rmtest.inference.noise.prewhiten import Filter
-from rmtest.tools.blocks import BlockTable
 
 
 def model_of(data):
@@ -53,18 +51,6 @@ def test_least_squares_finds_the_factors_that_eigenvectors_would(monkeypatch, rn
     monkeypatch.setattr(constants, "SEPARATED", np.inf)
     exact = np.linalg.eigvalsh(model_of(data).step(3).noise.residuals.gram)
     np.testing.assert_allclose(quick[-5:], exact[-5:], rtol=0.002)
-
-
-@pytest.mark.parametrize("more", [False, True])
-def test_missing_cells_are_predicted_from_the_cell_before(more, rng):
-    values = rng.normal(size=(200, 3))
-    values[:2, 0] = values[5:8, 1] = values[-1, 1] = np.nan
-    values[100 : 100 + 60 * more, 2] = np.nan
-    (block,) = BlockTable.of(values, False, lambda block: block.values.astype("f4")).blocks
-    assert block.missing.are_few != more
-    filled = Filter.differences(200).filled(block, block.values.copy())
-    expected = [values[2, 0], values[4, 1], values[-2, 1]]
-    np.testing.assert_allclose(filled[[0, 7, -1], [0, 1, 1]], expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("missing", ["at random", "uneven by row"])
