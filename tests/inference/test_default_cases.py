@@ -291,6 +291,14 @@ def test_centred_answers_lose_only_the_repeats_that_are_not_chance(n_items, rng)
     assert TracyWidomTest(centred).fit().treatment.n_repeats == 55 * (n_items == 40)
 
 
+def test_a_subtotal_is_found_where_few_rows_are_complete(rng):
+    data = rng.normal(size=(8000, 40))
+    data[rng.random(data.shape) < 0.1] = np.nan
+    result = TracyWidomTest(np.c_[data, data[:, :3].sum(axis=1)]).fit()
+    assert result.treatment.computed_columns == (40,)
+    assert result.pvalue > 1e-3
+
+
 def test_a_long_narrow_table_of_dependent_counts(rng):
     traits = {name: values[0] for name, values in TRAITS.items()}
     traits |= {"columns": "sparse counts", "dependence": "one stretch"}

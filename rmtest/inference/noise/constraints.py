@@ -75,14 +75,8 @@ def _relations(values: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
 
     The last array is each column's deviation once the columns outside any relation are known.
     """
-    wanted, none = (
-        2 * len(columns) + constants.START_ROWS,
-        (np.empty((len(columns), 0)), columns + 1, columns),
-    )
-    rows = spaced_rows(values, wanted).take(columns, axis=1)
-    if np.isnan(rows).any():
-        rows = spaced_rows(values, 4 * wanted)[:, columns]
-        rows = rows[~np.isnan(rows).any(axis=1)][:wanted]
+    none = np.empty((len(columns), 0)), columns + 1, columns
+    rows = _complete_rows(values, columns)
     if len(rows) < len(columns) + constants.SPARE_ROWS:
         return none
     # Differences have no mean and no trend.
@@ -106,6 +100,19 @@ def _relations(values: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
     outside = np.linalg.norm(vectors[:, :count], axis=1) < constants.APART
     own = np.linalg.norm(without_rows(rows, orthonormal(rows[:, outside])), axis=0)
     return vectors[:, :count], np.where(varies, scales, 1), own
+
+
+def _complete_rows(values: Any, columns: np.ndarray) -> np.ndarray:
+    """Evenly spaced rows that have all these `columns`. More are read only if that may help."""
+    wanted, needed = 2 * len(columns) + constants.START_ROWS, len(columns) + constants.SPARE_ROWS
+    for count in (wanted, 4 * wanted, len(values)):
+        read = spaced_rows(values, count).take(columns, axis=1)
+        rows = read[~np.isnan(read).any(axis=1)]
+        # The sample may have had few by chance, so half of what is needed is worth a look.
+        promising = len(rows) < needed < 2 * len(rows) * len(values) / len(read)
+        if len(rows) == len(read) or len(read) < count or not (count == wanted or promising):
+            break
+    return rows[:wanted]
 
 
 def _alike(weights: np.ndarray) -> bool:
