@@ -210,9 +210,8 @@ class Noise:
 
         lost = deflate(self._gram * ~together, basis)[together]
         system = LinearOperator((len(lost), len(lost)), deflated, dtype=lost.dtype)
-        shift[together] = cg(system, lost, rtol=constants.PRECISION, maxiter=constants.MOST_ROUNDS)[
-            0
-        ]
+        solved, _ = cg(system, lost, rtol=constants.PRECISION, maxiter=constants.MOST_ROUNDS)
+        shift[together] = solved
         return shift
 
     def _is_even(self, resampling: Resampling) -> bool:
