@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from rmtest.inference import SpikeTest
+from rmtest.inference.margins import unit_columns
 from rmtest.tools.checks import DEFAULT_SEED, check_count
 
 try:
@@ -43,7 +44,7 @@ class SpikedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     n_components_ : int
         The count `n_major`.
     components_ : ndarray
-        A row for each of those: its unit vector on the standardised features.
+        A row for each of those: its loadings on the standardised features, scaled to length 1.
     explained_variance_, explained_variance_ratio_ : ndarray
     result_ : SpikeResult
 
@@ -90,7 +91,7 @@ class SpikedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         count, variances = result.n_major, result.table["variance"].to_numpy()[: result.n_major]
         self.result_, self.n_components_ = result, count
         self.components_ = np.zeros((count, self.n_features_in_))
-        self.components_[:, result.columns] = (result.loadings[:, :count] / np.sqrt(variances)).T
+        self.components_[:, result.columns] = unit_columns(result.loadings[:, :count]).T
         self.explained_variance_ = variances
         self.explained_variance_ratio_ = variances / result.nvars
         self._n_features_out = max(count, least)

@@ -43,10 +43,11 @@ class SpikeResult(HypothesisResult):
     noise_variance : ndarray or Series
         Each variable's variance that the spikes do not explain, in the data's units.
     loadings : ndarray or DataFrame
-        The tested components' unit vectors times the root of their variance, a column for each
-        spike. On clean data they are close to ordinary PCA's. None for a list of eigenvalues.
+        A column for each spike: the variables' correlations with it, or covariances if the matrix
+        is one. On clean data they are ordinary PCA's, and otherwise those that the tested factor
+        model implies. None for a list of eigenvalues.
     scores : ndarray or DataFrame
-        The rows' coordinates along those vectors. None without rows.
+        The rows' coordinates along the components' unit vectors. None without rows.
     eigenvalues : ndarray
         The whole spectrum of ordinary PCA.
     tested_eigenvalues : ndarray

@@ -19,6 +19,7 @@ from rmtest.inference.spikes.components import (
     signed,
     strength_from_errors,
 )
+from rmtest.inference.spikes.loadings import implied_loadings, observed_loadings
 from rmtest.inference.spikes.strength import robust_strength, standard_error
 from rmtest.spectrum import Spectrum, products
 from rmtest.spectrum.sample import Sample
@@ -99,28 +100,30 @@ def tested_components(
         and not model.found.computed_columns
     ):
         variances, vectors = ordinary.values[:count], ordinary.vectors
+        loadings = vectors * np.sqrt(variances)
+    else:
+        loadings = implied_loadings(variances, vectors)
     scores = products.times_columns(replace(sample, mean=rows.mean, sd=rows.sd), vectors)
     if rows is not sample and sample.regressors is not None:
         scores[kept] = products.times_columns(rows, vectors)
     strength = _strength(usual, model, Components(variances, vectors), tested)
-    projection = Projection(rows.mean, rows.sd, vectors.copy(), vectors)
     if model.found.computed_columns:
         computed = np.delete(np.arange(rows.nvars), model.columns)
-        along = products.times_rows(rows, scores[kept])[computed]
-        vectors[computed] = along / ((rows.count[computed, None] - 1) * variances)
-        explained = sum_squares(vectors[computed] * variances**0.5, 1)
-        strength.noise_share[computed] = (1 - explained).clip(0)
+        loadings[computed] = observed_loadings(rows, scores[kept])[computed]
+        strength.noise_share[computed] = (1 - sum_squares(loadings[computed], 1)).clip(0)
+    # Scaled so, the patterns times a row of scores give back the same scores.
+    patterns = loadings / np.einsum("ij,ij->j", vectors.conj(), loadings).real.clip(1e-6)
     # Only what stands above white noise would be taken for real, and users keep the major ones.
     edge = min((1 + np.sqrt(sample.nvars / sample.dof)) ** 2, ordinary.values[0])
     matches = bool(is_real[ordinary.values[:count] >= edge][: n_major or count].all())
     return found._replace(
-        components=Components(variances, vectors),
+        components=Components(variances, loadings / np.sqrt(variances)),
         scores=scores,
         strength=strength,
         noise_share=strength.noise_share,
         overlap=overlaps(spectrum, ordinary.values if matches else tested, count),
         matches_pca=matches,
-        projection=projection,
+        projection=Projection(rows.mean, rows.sd, vectors, patterns),
     )
 
 
