@@ -36,18 +36,8 @@ def size(runs):
 def size_tables(runs, tests, more_traits):
     """The pooled rates, and those of each trait and band of size. A miss is in bold."""
     band = pd.cut(runs["nobs"] * runs["nvars"], [0, *BANDS.values()], labels=list(BANDS))
-    runs, pooled = runs.assign(size=band), {}
-    for test in tests:
-        pvalues = runs[test].dropna()
-        at = {level: 100 * (pvalues <= level).mean() for level in (0.05, 0.01, 0.001)}
-        tiny = int((pvalues < 1e-7).sum())
-        pooled[f"`{test}`"] = {
-            "Runs": f"{len(pvalues):,}",
-            "At 5%": marked(f"{at[0.05]:.1f}", 4 <= at[0.05] <= 6),
-            "At 1%": marked(f"{at[0.01]:.2f}", at[0.01] <= 1.5),
-            "At 0.1%": marked(f"{at[0.001]:.2f}", at[0.001] <= 0.3),
-            "Runs below 1e-7": marked(str(tiny), not tiny),
-        }
+    runs = runs.assign(size=band)
+    pooled = {f"`{test}`": pooled_rates(runs[test].dropna()) for test in tests}
     errors = runs["error"].count() if "error" in runs else 0
     page = markdown(pd.DataFrame(pooled).T.rename_axis("Default of"))
     page += f"\n{errors} of the {len(runs):,} tables ended in an error and gave no p-value.\n"
@@ -60,6 +50,18 @@ def size_tables(runs, tests, more_traits):
         if len(part := runs[runs[trait] == value])
     }
     return page, markdown(pd.DataFrame(by_trait).T.rename_axis(["Trait", "Value"]))
+
+
+def pooled_rates(pvalues):
+    at = {level: 100 * (pvalues <= level).mean() for level in (0.05, 0.01, 0.001)}
+    tiny = int((pvalues < 1e-7).sum())
+    return {
+        "Runs": f"{len(pvalues):,}",
+        "At 5%": marked(f"{at[0.05]:.1f}", 4 <= at[0.05] <= 6),
+        "At 1%": marked(f"{at[0.01]:.2f}", at[0.01] <= 1.5),
+        "At 0.1%": marked(f"{at[0.001]:.2f}", at[0.001] <= 0.3),
+        "Runs below 1e-7": marked(str(tiny), not tiny),
+    }
 
 
 def trait_rate(pvalues):

@@ -124,7 +124,8 @@ class DataTest(RowsTest):
     ) -> list[str]:
         """The other answer, for rows whose serial dependence could be that of sorted groups."""
         dated = isinstance(require_rows(spectrum, "robust").rows, pd.DatetimeIndex | pd.PeriodIndex)
-        if not treatment.serially_dependent or treatment.linked_markers or dated:
+        dependent = treatment.serially_dependent or treatment.trending_columns
+        if not dependent or treatment.linked_markers or dated:
             return []
         other = replace(self, data=spectrum, exog=None, groups=None, ordered=False, **options).fit()
         return [

@@ -56,6 +56,12 @@ LEAST_NEW = 0.002
 FILTER_ROUNDS = 12
 #: Sorted groups of at least this many rows are told from serial dependence.
 ROWS_PER_COMPONENT = 16
+#: A cosine stands out in a column at this times log(n p) times the mean square. The largest of
+#: n p Gaussian ones is near 2.
+PEAK = 3
+#: A column wanders if its first autocorrelation is above this once the others are known. Two equal
+#: measures of one persistent factor, with independent noise, stay below it.
+WANDERING = 0.5
 #: An autoregression this long, of short-range dependence, marks overlapping sums.
 OVERLAP_ORDER = 8
 

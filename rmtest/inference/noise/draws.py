@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from rmtest.inference.margins import unit_columns
 from rmtest.inference.noise import constants
 from rmtest.inference.shuffles import permutations, single
 from rmtest.tools.blocks import Block, BlockTable, Sums
@@ -18,25 +19,26 @@ class SignFlips:
     """Give one random sign to the cells that share a row label and a column label.
 
     Each cell keeps its size and place, so any variance profile is kept. Each draw is then
-    recoloured to have these pooled `autocorrelations`, if there are any.
+    recoloured to have these pooled `autocorrelations`, if there are any. A column that is marked
+    as `trending` gets a sign for each of its cosines instead, which keeps its spectrum.
     """
 
     row_labels: np.ndarray
     column_labels: np.ndarray
     source: str
+    trending: np.ndarray
     autocorrelations: np.ndarray | None = None
 
     def __call__(self, block: Block, seeds: np.ndarray) -> np.ndarray:
-        # The top bit of a product of random odd numbers is a random sign that any block can make.
-        rows = _hashed(self.row_labels[block.rows], seeds)
-        columns = _hashed(-1 - self.column_labels[block.columns], seeds)
-        bits = rows[:, :, None] * columns[:, None, :]
-        bits &= np.uint32(1 << 31)
-        bits |= np.float32(1).view(np.uint32)
-        stack = block.values * bits.view(np.float32)
-        if self.autocorrelations is None:
-            return stack
-        return block.masked(_recoloured(stack, self.autocorrelations))
+        columns = self.column_labels[block.columns]
+        stack = block.values * _signs(self.row_labels[block.rows], columns, seeds)
+        trending = np.flatnonzero(self.trending[block.columns])
+        if self.autocorrelations is not None:
+            stack[..., trending] = 0
+            stack = block.masked(_recoloured(stack, self.autocorrelations))
+        if len(trending):
+            stack[..., trending] = _flipped_cosines(block, trending, columns[trending], seeds)
+        return stack
 
 
 class Permutations:
@@ -49,13 +51,16 @@ class Permutations:
         return permutations(block.values, block.observed)(rng, len(seeds))
 
 
-def left_over(table: BlockTable, order: int) -> np.ndarray | None:
+def left_over(table: BlockTable, order: int, trending: np.ndarray) -> np.ndarray | None:
     """The pooled autocorrelations that a filter of this `order` left, unless they are harmless."""
-    (n_rows, n_columns), span = table.shape, table.row_spans[0]
+    n_rows, n_columns, span = table.shape[0], (~trending).sum(), table.row_spans[0]
+    if not n_columns:
+        return None
     lags = np.arange((span.stop - span.start) // 2)
 
     def visit(block: Block) -> Sums:
-        sums = _Spectra(block.values, len(lags)).autocovariances()[: len(lags)]
+        values = block.values * ~trending[block.columns]
+        sums = _Spectra(values, len(lags)).autocovariances()[: len(lags)]
         return Sums(whole=[sums, len(block.values) - lags])
 
     sums, pairs = table.sums(visit).whole
@@ -91,6 +96,24 @@ def _recoloured(stack: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     gains = np.sqrt(np.maximum(1 + 2 * spectra.forward(change).real, 0))
     spectra.values *= single(gains)[..., None]
     return spectra.back(spectra.values, spectra.length, axis=1, overwrite_x=True)[:, :n_rows]
+
+
+def _flipped_cosines(block: Block, at: np.ndarray, labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    # A trend runs through all the blocks, so they share their signs.
+    values = block.values[:, at]
+    cosines = fft.dct(values, axis=0) * _signs(np.arange(len(values)), labels, seeds)
+    stack = fft.idct(cosines, axis=1)
+    if block.observed is None:
+        return stack
+    return unit_columns(stack * block.observed[:, at]) * np.sqrt(sum_squares(values, 0))
+
+
+def _signs(row_labels: np.ndarray, column_labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    # The top bit of a product of random odd numbers is a random sign that any block can make.
+    bits = _hashed(row_labels, seeds)[:, :, None] * _hashed(-1 - column_labels, seeds)[:, None, :]
+    bits &= np.uint32(1 << 31)
+    bits |= np.float32(1).view(np.uint32)
+    return bits.view(np.float32)
 
 
 def _hashed(labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:

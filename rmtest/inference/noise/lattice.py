@@ -19,7 +19,7 @@ class Autoregression(NamedTuple):
     """Row t's error is the sum over l of ``coefficients[l, t]`` times row t - l.
 
     `chi2` is the largest evidence at any lag, less the allowance for that lag. `common_order` is
-    the last lag with a common coefficient, and `reach` the last of the leading autocorrelations.
+    the last lag with a common coefficient, and `window` the rows that overlapping sums would span.
     """
 
     coefficients: np.ndarray
@@ -27,7 +27,7 @@ class Autoregression(NamedTuple):
     chi2: float
     deviance: float
     common_order: int
-    reach: int
+    window: int
 
     @property
     def order(self) -> int:
@@ -153,19 +153,18 @@ def fit_lattice(
         chi2=most,
         deviance=n_columns * np.log(lattice.ahead * scales**2).sum() + n_parameters * penalty,
         common_order=common_order,
-        reach=_reach(band, n_columns),
+        window=_window(band),
     )
 
 
-def _reach(band: np.ndarray, n_columns: int) -> int:
-    """How many leading autocorrelations lie above the later ones, by enough to matter."""
-    lengths, lags = np.sqrt(band[0].real + 1e-30), np.arange(1, len(band))
+def _window(band: np.ndarray) -> int:
+    """Moving sums of h rows have differences that correlate -1/2 at lag h. It is 1 for others."""
+    lengths, lags = np.sqrt(band[0].real + 1e-30), np.arange(len(band))
     # The band is 0 before its start, so the lengths may wrap around.
     earlier = lengths[np.arange(len(lengths)) - lags[:, None]]
-    pooled = (band[1:].real / earlier) @ (1 / lengths) / (len(lengths) - lags)
-    errors = ((len(lengths) - lags) * n_columns) ** -0.5
-    excess = pooled - pooled[len(pooled) // 2 :].mean()
-    return int(np.cumprod(excess > np.maximum(3 * errors, constants.HARM / 4)).sum())
+    pooled = (band.real / earlier) @ (1 / lengths) / (len(lengths) - lags)
+    bends = np.diff(pooled[1:], 2) / max(2 * (1 - pooled[1]), constants.PRECISION)
+    return int(bends.argmax()) + 2 if bends.max(initial=0) > 1 / 4 else 1
 
 
 class Pairs(NamedTuple):

@@ -21,6 +21,7 @@ from rmtest.inference.noise.null import Noise
 from rmtest.inference.noise.prewhiten import Filter
 from rmtest.inference.noise.repeats import distinct_rows
 from rmtest.inference.noise.treatment import Treatment
+from rmtest.inference.noise.trends import wandering, with_peaks
 from rmtest.inference.shuffles import canonical_columns, single
 from rmtest.spectrum import Spectrum
 from rmtest.spectrum.sample import Sample
@@ -53,12 +54,14 @@ class Assumptions:
 class Step:
     """The normalisation with some number of factors, and the noise that it leaves.
 
-    `rows` are the positions of the rows that it used.
+    `rows` are the positions of the rows that it used. `trending` marks the columns that are left
+    with a trend or a cycle of their own.
     """
 
     normalized: Normalized
     treatment: Treatment
     rows: np.ndarray
+    trending: np.ndarray
     noise_of: Callable[[Step], Noise]
 
     @cached_property
@@ -155,14 +158,19 @@ class NoiseModel:
             table = _table(self.tested, rows[apart], self.columns, self.margins)
             thinned = replace(problem, table=table, regressors=problem.regressors[apart])
             return self._step(thinned, rows[apart], rank, normalized.stride)
+        trending = np.zeros(len(self.columns), bool)
+        if problem.ordered and problem.in_time and problem.groups is None:
+            find = with_peaks if normalized.order else wandering
+            trending = find(normalized.table, normalized.fit)
         treatment = replace(
             self.found,
             shared_scale=normalized.fit.reliability > constants.TOLERANCE + 2 * len(rows) ** -0.5,
             memory_order=normalized.order or None,
             stride=stride,
+            trending_columns=tuple(self.sample.columns[np.sort(self.columns[trending])].tolist()),
         )
         # A copy holds no steps, so no cycle keeps their tables in memory.
-        return Step(normalized, treatment, rows, replace(self)._noise)
+        return Step(normalized, treatment, rows, trending, replace(self)._noise)
 
     def _noise(self, step: Step) -> Noise:
         fit, table = step.normalized.fit, refilled(step.normalized)
@@ -174,26 +182,29 @@ class NoiseModel:
             table=table,
             row_basis=orthonormal(np.hstack([fit.row_directions, drift])),
             column_basis=orthonormal(fit.column_directions),
-            redraw=self._redraw(table, step.normalized),
-            independent=not (dependent or self.assumptions.independent_rows),
+            redraw=self._redraw(table, step.normalized, step.trending),
+            independent=not (dependent or step.trending.any() or self.assumptions.independent_rows),
             misfit=misfit if dependent else 0,
         )
 
-    def _redraw(self, table: BlockTable, normalized: Normalized) -> SignFlips | Permutations:
+    def _redraw(
+        self, table: BlockTable, normalized: Normalized, trending: np.ndarray
+    ) -> SignFlips | Permutations:
         (n_rows, n_columns), groups = table.shape, self.sample.groups
         rows, columns, source = np.arange(n_rows), np.arange(n_columns), "random sign flips"
         if self.problem.groups is not None:
-            return SignFlips(self.problem.groups, columns, f"{source} of whole groups")
+            return SignFlips(self.problem.groups, columns, f"{source} of whole groups", trending)
         if self.assumptions.independent_rows:
             return Permutations()
         if groups is not None:
             columns, source = groups[self.columns], f"{source} of whole groups"
         if not (normalized.order and isinstance(used := normalized.whitening, Filter)):
-            return SignFlips(rows, columns, source)
+            return SignFlips(rows, columns, source, trending)
         # A wild row echoes a season later, so there a run holds the rows of one season.
         cycles, seasons = np.divmod(rows, period := used.period)
         runs = cycles // round(n_rows**constants.RUN_POWER) * period + seasons
-        return SignFlips(runs, columns, f"{source} in runs of rows", left_over(table, used.order))
+        rest = left_over(table, used.order, trending)
+        return SignFlips(runs, columns, f"{source} in runs of rows", trending, rest)
 
 
 def most_factors(dof: int, nvars: int, known: int = 0) -> int:

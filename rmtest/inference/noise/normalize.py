@@ -195,8 +195,8 @@ class Problem:
                 break
         now = now if now.deviance < best.deviance + constants.TOLERANCE else best
         # Overlapping sums have no inverse: their partial autocorrelations outlast any order.
-        overlaps = last.common_order >= max(2 * found.reach + 2, constants.OVERLAP_ORDER)
-        stride = found.reach + 1 if overlaps and self._is_persistent(found) else 1
+        overlaps = last.common_order >= max(2 * found.window, constants.OVERLAP_ORDER)
+        stride = found.window if overlaps and self._is_persistent(found) else 1
         done = now.done if now.done.settled else biwhiten(now.table, now.done.fit, fit.rank)
         return Normalized(now.table, done, now.filter.order, found, stride, now.filter)
 

@@ -34,6 +34,8 @@ class Treatment:
         Above 1 if the rows overlap, as moving sums do, so that only one row in so many was tested.
     differenced : bool
         Each row's change from the one before was tested, because the series wander.
+    trending_columns : tuple
+        The labels of the columns with a trend or a cycle of their own, which the null draws keep.
     """
 
     rows_weighted: bool = True
@@ -46,6 +48,7 @@ class Treatment:
     n_groups: int = 0
     stride: int = 1
     differenced: bool = False
+    trending_columns: tuple[Any, ...] = ()
 
     @property
     def serially_dependent(self) -> bool:
@@ -78,6 +81,9 @@ class Treatment:
                 f"{subject} was removed by prewhitening with an autoregression of order "
                 f"{self.memory_order}"
             )
+        if self.trending_columns:
+            names = name_some(self.trending_columns)
+            said.append(f"trends or cycles in single columns ({names}) were treated as noise")
         scaled = "rows and columns were" if self.rows_weighted else "columns were"
         return [*said, f"{scaled} scaled by their noise levels, with extreme values winsorised"]
 

@@ -80,6 +80,8 @@ def _has_only_plain_factors(step: Step) -> bool:
 
 def _look_ahead(residuals: Residuals, outcome: Calibrated, count: int, alpha: float) -> _Outlook:
     """Forecast up to `count` more steps that reject, from the rest of a step's spectrum."""
+    # Thinned rows leave fewer eigenvalues than the table has steps.
+    count = min(count, min(residuals.nrows, residuals.ncolumns) - 1)
     if count < 1:
         return _Outlook(np.empty(0), np.empty(0))
     gram, critical = single(residuals.gram), outcome.isf(np.array([alpha]))[0]
