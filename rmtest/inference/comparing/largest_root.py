@@ -12,6 +12,7 @@ from rmtest.inference.base import GAUSSIAN_ROWS, RowsTest
 from rmtest.inference.comparing.roots import Roots
 from rmtest.inference.comparing.rows import Rows, is_persistent, normalised_rows, plain_rows
 from rmtest.inference.comparing.tables import Joined, as_table, require_support
+from rmtest.inference.comparing.trends import need_cosines
 from rmtest.inference.noise import Treatment
 from rmtest.inference.result import OWN, HypothesisResult, calibrated_fields
 from rmtest.spectrum.known import regressor_matrix, split_named
@@ -119,9 +120,12 @@ class LargestRootTest(RowsTest):
         if self.method == "robust":
             ordered, persistent = self._dependence(joined, tested)
             rows = normalised_rows(joined.values, sample.design, sample.groups, ordered)
-            roots, treatment = _roots(rows, rows.alike(tested)), rows.treatment
-            runs = rows.runs(ordered or persistent)
-            outcome = roots.flipped(0, runs, rows.describe(runs), self._resampling())
+            predictors, treatment = rows.alike(tested), rows.treatment
+            roots, runs = _roots(rows, predictors), rows.runs(ordered or persistent)
+            source, units = roots, rows.describe(runs)
+            if (ordered or persistent) and need_cosines(rows, predictors):
+                source, runs, units = roots.in_cosines(), rows.runs(False), "cosines"
+            outcome = source.flipped(0, runs, units, self._resampling())
         else:
             outcome = roots.exact(0)
         statistic, found = _odds(ordinary.values[0]), _odds(outcome.statistic)

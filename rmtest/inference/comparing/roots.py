@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import fft
 
 from rmtest.distributions import jacobi_max
 from rmtest.inference.calibration import (
@@ -58,6 +59,11 @@ class Roots:
     @cached_property
     def ranks(self) -> tuple[int, int]:
         return self.variates[0].shape[1], self.variates[1].shape[1]
+
+    def in_cosines(self) -> Roots:
+        """The same roots, with each row a cosine. Those of a random walk are independent."""
+        one, two, basis = (fft.dct(x, axis=0, norm="ortho") for x in (*self.variates, self.basis))
+        return replace(self, variates=(one, two), basis=basis)
 
     def exact(self, count: int) -> Calibrated:
         """Test the root after the first `count`, by the law of Gaussian rows."""

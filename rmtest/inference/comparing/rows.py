@@ -61,7 +61,7 @@ class Rows:
     rank: int
     treatment: Treatment
     whitening: Filter | Demeaning | None = None
-    #: Whether the rows were serially dependent, with the factors or without them.
+    #: Whether the rows were serially dependent, with the factors or without, or columns wander.
     serial: bool = False
 
     def alike(self, columns: np.ndarray) -> np.ndarray:
@@ -214,9 +214,11 @@ def normalised_rows(
         units=units * lengths,
         groups=None if groups is None else groups[positions],
         rank=strong.normalized.fit.rank,
-        treatment=step.treatment,
+        # The draws of these tests do not treat single columns apart.
+        treatment=replace(step.treatment, trending_columns=()),
         whitening=step.normalized.whitening,
-        serial=strong.treatment.serially_dependent or model.step(0).treatment.serially_dependent,
+        serial=any(each.treatment.serially_dependent for each in (strong, model.step(0)))
+        or bool(model.step(0).trending.any()),
     )
 
 

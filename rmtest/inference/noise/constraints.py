@@ -1,6 +1,6 @@
 """Exact relations among the columns: a column computed from others, or rows that were centred.
 
-Such a relation holds in every row, so evenly spaced rows are enough to find it.
+Such a relation holds in every row, so evenly spaced rows are enough to rule it out.
 """
 
 from __future__ import annotations
@@ -55,7 +55,12 @@ def find_constraints(values: Any, sd: np.ndarray) -> Constraints:
 
     # One column of a centred table follows from the rest, and would be found again.
     kept = np.delete(np.arange(n_columns), [spreads.argmax()] if centring.size else computed)
-    relations, scales, own = _relations(values, kept)
+    wanted = 2 * len(kept) + constants.START_ROWS
+    relations, scales, own = _relations(_complete_rows(values, kept, wanted), 1)
+    if relations.size and n_rows > wanted:
+        # Sparse or sorted columns can agree in a few hundred rows and not in the rest.
+        rows = _complete_rows(values, kept, n_rows)
+        relations, scales, own = _relations(rows, max(len(rows) // wanted, 1))
     weights = relations[:, :1].real / scales[:, None] * np.sign(relations[:1, :1].real)
     if len(kept) == n_columns > 3 and relations.shape[1] == 1 and _alike(relations.real):
         return Constraints(computed, 1 / weights)
@@ -70,17 +75,17 @@ def find_constraints(values: Any, sd: np.ndarray) -> Constraints:
     return Constraints(np.sort(computed), centring)
 
 
-def _relations(values: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+def _relations(rows: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
     """The combinations of standardised columns that hardly vary, and the columns' scales.
 
     The last array is each column's deviation once the columns outside any relation are known.
     """
-    none = np.empty((len(columns), 0)), columns + 1, columns
-    rows = _complete_rows(values, columns)
-    if len(rows) < len(columns) + constants.SPARE_ROWS:
+    n_columns = rows.shape[1]
+    none = np.empty((n_columns, 0)), np.ones(n_columns), np.ones(n_columns)
+    if len(rows) < n_columns + constants.SPARE_ROWS:
         return none
     # Differences have no mean and no trend.
-    rows = np.diff(rows, axis=0)
+    rows = rows[lag:] - rows[:-lag]
     units = np.abs(rows).mean(axis=0)
     varies = units > 0
     rows = rows / np.where(varies, units, 1)
@@ -94,7 +99,7 @@ def _relations(values: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
     if linalg.get_lapack_funcs("potrf", (gram,))(gram)[1] == 0:
         return none
     variances, vectors = np.linalg.eigh(adjoint(rows) @ rows + np.diag(~varies))
-    variances = np.maximum(variances[: len(gram) // 3 + 1], 1e-12)
+    variances = np.maximum(variances[: len(gram) // 2 + 1], 1e-12)
     apart = (variances[:-1] < constants.EXACT) & (variances[:-1] < constants.APART * variances[1:])
     count = np.flatnonzero(apart)[-1] + 1 if apart.any() else 0
     outside = np.linalg.norm(vectors[:, :count], axis=1) < constants.APART
@@ -102,9 +107,9 @@ def _relations(values: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
     return vectors[:, :count], np.where(varies, scales, 1), own
 
 
-def _complete_rows(values: Any, columns: np.ndarray) -> np.ndarray:
+def _complete_rows(values: Any, columns: np.ndarray, wanted: int) -> np.ndarray:
     """Evenly spaced rows that have all these `columns`. More are read only if that may help."""
-    wanted, needed = 2 * len(columns) + constants.START_ROWS, len(columns) + constants.SPARE_ROWS
+    needed = len(columns) + constants.SPARE_ROWS
     for count in (wanted, 4 * wanted, len(values)):
         read = spaced_rows(values, count).take(columns, axis=1)
         rows = read[~np.isnan(read).any(axis=1)]

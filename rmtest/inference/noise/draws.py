@@ -98,7 +98,9 @@ def _recoloured(stack: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return spectra.back(spectra.values, spectra.length, axis=1, overwrite_x=True)[:, :n_rows]
 
 
-def _flipped_cosines(block: Block, at: np.ndarray, labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+def _flipped_cosines(
+    block: Block, at: np.ndarray, labels: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
     # A trend runs through all the blocks, so they share their signs.
     values = block.values[:, at]
     cosines = fft.dct(values, axis=0) * _signs(np.arange(len(values)), labels, seeds)

@@ -259,9 +259,7 @@ def regress(
     products, *grams = table.sums(visit)[0 if by_row else 1]
     steps = products.copy()
     if grams:
-        # A nearly singular matrix would magnify the asymmetry that rounding left in it.
-        hermitian = (grams[0] + adjoint(grams[0])) / 2
-        inverses = np.linalg.inv(hermitian + single(constants.PRECISION * np.eye(count)))
+        inverses = _inverses(grams[0])
         projection = projection._replace(inverses=inverses)
         steps[patchy] = np.einsum("ij,ijk->ik", products[patchy], inverses)
     gain = float(np.vdot(products, steps).real)
@@ -276,3 +274,13 @@ def regress(
     else:
         loadings[:, fit.fitted_loadings] += steps * fit.scales[:, None]
     return replace(fit, scores=scores, loadings=loadings), projection, gain
+
+
+def _inverses(grams: np.ndarray) -> np.ndarray:
+    """Lines that lack the same cells have one Gram matrix, so it is inverted once."""
+    count = grams.shape[1]
+    keys = grams.diagonal(0, 1, 2).real @ np.log(np.arange(count) + np.pi)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    # A nearly singular matrix would magnify the asymmetry that rounding left in it.
+    hermitian = (grams[first] + adjoint(grams[first])) / 2
+    return np.linalg.inv(hermitian + single(constants.PRECISION * np.eye(count)))[inverse]

@@ -109,9 +109,9 @@ def _repeats(errors: np.ndarray, before: np.ndarray) -> np.ndarray:
 
 
 def fit_lattice(
-    band: np.ndarray, n_columns: int, trust: np.ndarray, scales: np.ndarray | None = None
+    band: np.ndarray, n_columns: int, trust: np.ndarray, scales: np.ndarray | None, longest: int
 ) -> Autoregression:
-    """Fit each lag that stands out to ``band[l, t]``, the product of rows t and t - l.
+    """Fit the lags up to `longest` that stand out. ``band[l, t]`` is row t times row t - l.
 
     A row moves at most the share `trust` of the way to a slope of its own. With `scales`, the
     autoregression is that of the rows divided by them.
@@ -121,7 +121,7 @@ def fit_lattice(
     scales, n_parameters = (np.ones(n_rows), 0.0) if scales is None else (scales, n_rows)
     earlier = scales[np.arange(n_rows) - np.arange(len(band))[:, None]]
     lattice = _Lattice(band / (scales * earlier))
-    for lag in range(1, len(band)):
+    for lag in range(1, longest + 1):
         pairs = lattice.pairs(lag)
         if lag > lattice.order + 1 and pairs.rough_chi2(lattice.usual) < 4 * np.log(lag):
             continue

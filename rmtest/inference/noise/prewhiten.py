@@ -56,6 +56,12 @@ class Filter:
         """The rows that it empties, because their neighbours predict them almost exactly."""
         return int((np.abs(self.coefficients[0]) < constants.PRECISION).sum())
 
+    @property
+    def is_explosive(self) -> bool:
+        """Whether a steady input makes the series grow far faster than two unit roots would."""
+        gains = self.coefficients[0]
+        return not (np.abs(self.undo(gains)) < len(gains) ** 2 / constants.PRECISION).all()
+
     def scaled_like(self, other: Filter) -> Filter:
         """This filter with the usual gain of `other`, so that the scales fitted after it hold."""
         gain, wanted = (median(np.abs(each.coefficients[0])) for each in (self, other))
@@ -122,7 +128,9 @@ class Filter:
         later = np.minimum(np.arange(len(rows)) + lags, len(rows) - 1)
         apart = places[later] - places
         band = slopes[np.minimum(apart, self.order), rows[later]] * (apart <= self.order)
-        errors.put(cells, _solve_band(band, given))
+        predicted = _solve_band(band, given)
+        # Regularly spaced gaps can feed each other's errors without end.
+        errors.put(cells, np.where(np.abs(predicted) < 2 * np.abs(errors).max(), predicted, 0))
 
     def _discounted(self, block: Block, shocks: np.ndarray) -> np.ndarray:
         """The cell after a gap holds the gap's shocks too, so it is weighted by its precision."""
@@ -177,14 +185,24 @@ def fit_filter(table: BlockTable, fit: Fit, used: Filter) -> tuple[Filter, Autor
     # A noisy row's echo is so large that it needs its own slope, however few the columns.
     loudness = np.maximum(median(fit.weights) / fit.weights, 1) ** 2
     trust = np.minimum(most_trust(n_rows, n_columns) ** 2 * loudness, 1)
-    fits = [fit_lattice(band, n_columns, trust)]
+    fits = [_stable_lattice(band, n_columns, trust)]
     if (used.order or fit.reliability > 1 / 2) and n_columns > 2 * np.log(n_rows * n_columns):
         # A row's scale may multiply the series itself, and not its shocks.
         lengths = np.sqrt(band[0].real)
         scales = lengths.clip(np.median(lengths) / constants.MOST_WEIGHT)
-        fits.append(fit_lattice(band, n_columns, trust, scales))
+        fits.append(_stable_lattice(band, n_columns, trust, scales))
     best = min(fits, key=lambda fit: fit.deviance)
     return Filter(best.coefficients, best.first_lag), best
+
+
+def _stable_lattice(
+    band: np.ndarray, n_columns: int, trust: np.ndarray, scales: np.ndarray | None = None
+) -> Autoregression:
+    """A lattice that skips lags can be explosive. It then loses its last lags."""
+    found = fit_lattice(band, n_columns, trust, scales, len(band) - 1)
+    while found.order > 1 and Filter(found.coefficients).is_explosive:
+        found = fit_lattice(band, n_columns, trust, scales, found.order - 1)
+    return found
 
 
 def _lagged_products(errors: np.ndarray, longest: int) -> np.ndarray:

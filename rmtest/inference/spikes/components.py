@@ -99,7 +99,7 @@ def debias(spectrum: Spectrum, values: np.ndarray, count: int) -> tuple[np.ndarr
     The other sample eigenvalues stand in for the noise, so it need not be equal across variables.
     A list that is cut short is filled with white noise.
     """
-    spikes, bulk = values[:count], values[count:]
+    spikes, bulk = positive(values)[:count], values[count:]
     if not count:
         return spikes, spikes
     dof = spectrum.dof or max(effective_nobs(bulk, spectrum.beta), len(values))
@@ -118,13 +118,24 @@ def debias(spectrum: Spectrum, values: np.ndarray, count: int) -> tuple[np.ndarr
 def overlaps(spectrum: Spectrum, values: np.ndarray, count: int) -> np.ndarray:
     """The expected squared cosine between each sample eigenvector and the true one."""
     population, slope = debias(spectrum, values, count)
-    return np.minimum(slope * population / values[:count], 1)
+    return np.minimum(slope * population / positive(values)[:count], 1)
+
+
+def positive(values: np.ndarray) -> np.ndarray:
+    """Beside a wild row, a real component's eigenvalue can be lost to rounding."""
+    return np.maximum(values, 1e-12 * values[0])
+
+
+def interval_ratio(estimate: np.ndarray, errors: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """The factor between an estimate and each end of its 95% interval."""
+    spread = Z_95 * errors / estimate / np.sqrt(np.maximum(slope, LEAST_SLOPE))
+    return np.exp(np.minimum(spread, 100))
 
 
 def strength_from_errors(spectrum: Spectrum, values: np.ndarray, errors: np.ndarray) -> Strength:
     """Debias the leading `values`, which have these standard `errors`, against the rest."""
     estimate, slope = debias(spectrum, values, len(errors))
-    margin = np.exp(Z_95 * errors / estimate / np.sqrt(np.maximum(slope, LEAST_SLOPE)))
+    margin = interval_ratio(estimate, errors, slope)
     return Strength(estimate, estimate / margin, estimate * margin, np.empty(0))
 
 

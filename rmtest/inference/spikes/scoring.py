@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rmtest.inference.spikes.components import Projection, debias
+from rmtest.inference.spikes.components import Projection, debias, positive
 from rmtest.spectrum import Spectrum
 from rmtest.spectrum.counts import CountScale, sparse_counts
 from rmtest.spectrum.sample import Sample
@@ -149,6 +149,7 @@ def component_shares(
     Under white noise the gain undoes the shrinkage of Lee, Zou and Wright (2010), and the
     shrinkage is that of Gavish and Donoho (2017) for squared error.
     """
+    values = positive(values)
     population, _ = debias(spectrum, values, count)
     major, slope = debias(spectrum, values, n_major)
     noise = max(spectrum.nvars - major.sum(), 0) / (spectrum.nvars - n_major)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import linalg
 
 from rmtest.distributions import population_eigenvalue
-from rmtest.inference.spikes.components import LEAST_SLOPE, Z_95, Strength
+from rmtest.inference.spikes.components import Strength, interval_ratio
 from rmtest.spectrum.sample import Sample
 from rmtest.tools.linalg import adjoint, orthonormal, squared, sum_squares
 
@@ -35,10 +35,7 @@ def robust_strength(
 
     estimate, vectors = _correlation_eigenpairs(loadings, noise, count)
     slope = 1 - ratio / np.maximum(np.resize(excess[::-1], count), 1e-6) ** 2
-    error = standard_error(sample, vectors, estimate, ordered) / np.sqrt(
-        np.maximum(slope, LEAST_SLOPE)
-    )
-    margin = np.exp(Z_95 * error / estimate)
+    margin = interval_ratio(estimate, standard_error(sample, vectors, estimate, ordered), slope)
     # Heavy-tailed noise usually shows less variance than it has, which flatters the factors.
     modest = np.minimum(_correlation_eigenpairs(loadings, noise + unseen, count)[0], estimate)
     upper = np.minimum(estimate * margin, sample.nvars)
@@ -76,7 +73,8 @@ def _noise_variances(
     remaining = np.maximum(1 - sum_squares(basis, 1), 1e-3)
     unit = gain**2 / (remaining * sample.count * (sample.dof - basis.shape[1]) / sample.nobs)
     gaussian_peak = (105 * sample.count) ** 0.25 * total / sample.count
-    return np.maximum(unit * total, 1e-12), unit * np.maximum(eighth**0.25 - gaussian_peak, 0)
+    peak = np.minimum(eighth**0.25, total)
+    return np.maximum(unit * total, 1e-12), unit * np.maximum(peak - gaussian_peak, 0)
 
 
 def _correlation_eigenpairs(
