@@ -20,7 +20,7 @@ from validation.common import CACHE, code_key
 
 BATCH = 20
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270111
+SEED = 20270112
 MEASURED = ("rmtest/inference", "rmtest/spectrum", "rmtest/simulate", "rmtest/tools")
 
 

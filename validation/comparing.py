@@ -11,7 +11,7 @@ from validation.calibration_pages import size_tables
 from validation.common import RESULTS, markdown
 
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270135
+SEED = 20270136
 RUNS = 2000
 TESTS = {
     "CovarianceEqualityTest": runs.equality,

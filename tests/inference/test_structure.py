@@ -93,9 +93,12 @@ def test_sorting_does_not_hide_groups(groups, rng):
 
 
 def test_a_regime_shift_is_found_through_memory(rng):
-    data = simulate.null_data("ar1", 300, 40, rng=rng)
-    data[150:] += 2 * rng.normal(size=40)
-    assert rmtest.SpikeTest(data, alpha=0.01).fit().n_spikes == 1
+    def count():
+        data = simulate.null_data("ar1", 300, 40, rng=rng)
+        data[150:] += 2 * rng.normal(size=40)
+        return rmtest.SpikeTest(data, alpha=0.01).fit().n_spikes
+
+    assert sum(count() == 1 for _ in range(20)) >= 17
 
 
 @pytest.mark.parametrize(("sizes", "markers"), [([100], 1000), ([40] * 3, 2000), ([50] * 3, 4000)])

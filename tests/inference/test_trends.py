@@ -56,6 +56,7 @@ def test_columns_that_follow_one_sorted_factor_do_not_wander():
     result = TracyWidomTest(data).fit()
     assert result.pvalue < 1e-6
     assert not result.treatment.trending_columns
+    assert "sorted groups or a shared trend" in " ".join(str(result.summary()).split())
 
 
 @pytest.mark.parametrize(("package", "item"), [("Ecdat", "Catsup"), ("COUNT", "medpar")])

@@ -215,7 +215,7 @@ def normalised_rows(
         groups=None if groups is None else groups[positions],
         rank=strong.normalized.fit.rank,
         # The draws of these tests do not treat single columns apart.
-        treatment=replace(step.treatment, trending_columns=()),
+        treatment=replace(step.treatment, trending_columns=(), slow_components=False),
         whitening=step.normalized.whitening,
         serial=any(each.treatment.serially_dependent for each in (strong, model.step(0)))
         or bool(model.step(0).trending.any()),

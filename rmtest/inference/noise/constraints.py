@@ -56,11 +56,13 @@ def find_constraints(values: Any, sd: np.ndarray) -> Constraints:
     # One column of a centred table follows from the rest, and would be found again.
     kept = np.delete(np.arange(n_columns), [spreads.argmax()] if centring.size else computed)
     wanted = 2 * len(kept) + constants.START_ROWS
-    relations, scales, own = _relations(_complete_rows(values, kept, wanted), 1)
+    relations, scales, own = _relations(_complete_rows(values, kept, wanted))
     if relations.size and n_rows > wanted:
         # Sparse or sorted columns can agree in a few hundred rows and not in the rest.
         rows = _complete_rows(values, kept, n_rows)
-        relations, scales, own = _relations(rows, max(len(rows) // wanted, 1))
+        # Neighbours stay as far apart as before, at no fixed distance that a cycle could match.
+        jitter = np.random.default_rng(0).uniform(0, 3 * len(rows) / wanted, len(rows))
+        relations, scales, own = _relations(rows[np.argsort(np.arange(len(rows)) + jitter)])
     weights = relations[:, :1].real / scales[:, None] * np.sign(relations[:1, :1].real)
     if len(kept) == n_columns > 3 and relations.shape[1] == 1 and _alike(relations.real):
         return Constraints(computed, 1 / weights)
@@ -75,7 +77,7 @@ def find_constraints(values: Any, sd: np.ndarray) -> Constraints:
     return Constraints(np.sort(computed), centring)
 
 
-def _relations(rows: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
+def _relations(rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """The combinations of standardised columns that hardly vary, and the columns' scales.
 
     The last array is each column's deviation once the columns outside any relation are known.
@@ -85,7 +87,7 @@ def _relations(rows: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
     if len(rows) < n_columns + constants.SPARE_ROWS:
         return none
     # Differences have no mean and no trend.
-    rows = rows[lag:] - rows[:-lag]
+    rows = np.diff(rows, axis=0)
     units = np.abs(rows).mean(axis=0)
     varies = units > 0
     rows = rows / np.where(varies, units, 1)

@@ -21,7 +21,7 @@ from rmtest.inference.noise.null import Noise
 from rmtest.inference.noise.prewhiten import Filter
 from rmtest.inference.noise.repeats import distinct_rows
 from rmtest.inference.noise.treatment import Treatment
-from rmtest.inference.noise.trends import wandering, with_peaks
+from rmtest.inference.noise.trends import trending_columns
 from rmtest.inference.shuffles import canonical_columns, single
 from rmtest.spectrum import Spectrum
 from rmtest.spectrum.sample import Sample
@@ -160,14 +160,14 @@ class NoiseModel:
             return self._step(thinned, rows[apart], rank, normalized.stride)
         trending = np.zeros(len(self.columns), bool)
         if problem.ordered and problem.in_time and problem.groups is None:
-            find = with_peaks if normalized.order else wandering
-            trending = find(normalized.table, normalized.fit)
+            trending = trending_columns(normalized.table, normalized.fit, normalized.order > 0)
         treatment = replace(
             self.found,
             shared_scale=normalized.fit.reliability > constants.TOLERANCE + 2 * len(rows) ** -0.5,
             memory_order=normalized.order or None,
             stride=stride,
             trending_columns=tuple(self.sample.columns[np.sort(self.columns[trending])].tolist()),
+            slow_components=problem.rows_drift and not (normalized.order or trending.any()),
         )
         # A copy holds no steps, so no cycle keeps their tables in memory.
         return Step(normalized, treatment, rows, trending, replace(self)._noise)

@@ -87,6 +87,14 @@ class Problem:
         """The fit with no factor, to the rows as they are."""
         return self._without_factors.fit
 
+    @property
+    def rows_drift(self) -> bool:
+        """Whether neighbouring rows are plainly alike before any factor is fitted."""
+        if not (self.ordered and self.in_time) or self.groups is not None:
+            return False
+        found = self._found_without_factors
+        return bool(found.order and found.first_lag.real > constants.TOLERANCE)
+
     @cached_property
     def _without_factors(self) -> Biwhitened:
         return self._unfiltered(0)

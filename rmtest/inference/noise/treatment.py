@@ -36,6 +36,8 @@ class Treatment:
         Each row's change from the one before was tested, because the series wander.
     trending_columns : tuple
         The labels of the columns with a trend or a cycle of their own, which the null draws keep.
+    slow_components : bool
+        Neighbouring rows are alike along the leading components alone, which counts as structure.
     """
 
     rows_weighted: bool = True
@@ -49,6 +51,7 @@ class Treatment:
     stride: int = 1
     differenced: bool = False
     trending_columns: tuple[Any, ...] = ()
+    slow_components: bool = False
 
     @property
     def serially_dependent(self) -> bool:
@@ -92,4 +95,10 @@ class Treatment:
         said = [f"{clause[0].upper()}{clause[1:]}." for clause in self.clauses()]
         if self.shared_scale and not self.linked_markers:
             said.append("The rows differ in scale: common volatility, or outlying rows.")
+        if self.slow_components:
+            said.append(
+                "Neighbouring rows are alike along the leading components, as with sorted groups "
+                "or a shared trend. That counts as structure. If it is noise, pass the groups as "
+                "groups= (--groups) or the trend as exog= (--exog)."
+            )
         return said
