@@ -65,7 +65,8 @@ ABLATIONS = {
     "Rows that repeat their neighbours kept": Ablation(
         {"LEAST_NEW": 1e-30}, (60, 500), "full linkage"
     ),
-    "No column wanders": Ablation({"WANDERING": 2}, (1000, 20), "two walks"),
+    "No column is a random walk": Ablation({"WALK": 1e6}, (600, 30), "a few walks, strong"),
+    "Nor does any wander": Ablation({"WALK": 1e6, "WANDERING": 2}, (600, 30), "a few walks"),
     "No cosine stands out": Ablation({"PEAK": 1e6}, (500, 10), "ar, one cycle", power=True),
     "No runs": Ablation({"RUN_POWER": 0}, (400, 6), "linked rows, cauchy rows"),
     "No recolouring": Ablation({"RECOLOURED_REACH": 0}, (500, 60), "sums of 40"),
@@ -95,8 +96,6 @@ def ablated(rng, name):
         data[rng.random(shape) < 0.02] = np.nan
     elif "sums of 40" in named:
         data = data.cumsum(axis=0)[40:] - data.cumsum(axis=0)[:-40]
-    elif "two walks" in named:
-        data[:, :2] = rng.normal(size=(shape[0], 2)).cumsum(axis=0)
     elif "one cycle" in named:
         data = data + 0.35 * rng.normal(size=(shape[0], 1))
         data[:, 0] = np.arange(shape[0]) % 3

@@ -71,7 +71,7 @@ def narrow_shape(rng, cells):
 def one_matrix(rng, cells, fixed):
     """A table whose covariances, or else whose correlations, are the same in every row."""
     standardize = fixed.pop("standardize", rng.random() < 0.5)
-    false = ["random walks"] + ["break"] * (not standardize)
+    false = ["random walks", "a few walks"] + ["break"] * (not standardize)
     null, traits = noise(rng, fixed.pop("shape", None) or draw_shape(rng, cells), fixed, false)
     traits["matrix"] = "correlation" if standardize else "covariance"
     return null, masked(rng, correlated(rng, null.data, traits), traits), traits, bool(standardize)

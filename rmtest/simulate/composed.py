@@ -27,7 +27,7 @@ TRAITS: Mapping[str, tuple[str, ...]] = MappingProxyType(
         ),
         "dependence": (
             *("none", "ar", "ar by column", "ma", "overlapping sums", "seasonal"),
-            *("random walks", "one stretch", "linked rows"),
+            *("random walks", "a few walks", "one stretch", "linked rows"),
         ),
         "missing": ("none", "at random", "uneven by row", "late starts", "blocks"),
         "design": ("none", "regressors", "groups", "rows centred", "computed column"),
@@ -37,6 +37,7 @@ TRAITS: Mapping[str, tuple[str, ...]] = MappingProxyType(
 _PLAIN_SHARE = {"columns": 0.2}
 _DISCRETE = ("likert", "genotypes", "sparse counts", "pearson residuals")
 _UNEQUAL_COLUMNS = ("cauchy", "genotypes", "sparse counts")
+_WALKS = ("random walks", "a few walks")
 _BURN_IN = 60
 
 
@@ -69,7 +70,7 @@ class ComposedNull:
             traits["units"] == "equal"
             and traits["columns"] not in _UNEQUAL_COLUMNS
             and traits["variances"] != "cauchy rows"
-            and traits["dependence"] != "random walks"
+            and traits["dependence"] not in _WALKS
             and traits["design"] in ("none", "regressors", "groups")
             and not self.n_factors
         )
@@ -160,11 +161,11 @@ def _noise(
     unseen = np.pad(absent, ((_BURN_IN, 0), (0, 0)), constant_values=True)
     extended = unseen.shape
     scale = _scale(rng, extended, traits["variances"])
-    if kind in _DISCRETE and dependence != "random walks":
+    if kind in _DISCRETE and dependence not in _WALKS:
         latent = _depend(rng, rng.normal(size=extended), dependence, groups)
         return _margins(rng, latent, kind, absent) * scale[_BURN_IN:]
     shocks = _margins(rng, rng.normal(size=extended), kind, unseen)
-    if dependence == "random walks" or rng.random() < 0.5:
+    if dependence in _WALKS or rng.random() < 0.5:
         return _depend(rng, shocks * scale, dependence, groups)
     return _depend(rng, shocks, dependence, groups) * scale[_BURN_IN:]
 
@@ -255,6 +256,9 @@ def _depend(rng: Generator, shocks: np.ndarray, kind: str, groups: np.ndarray | 
         return np.sqrt(share) * effects[labels] + np.sqrt(1 - share) * shocks[_BURN_IN:]
     if kind == "random walks":
         return shocks[_BURN_IN:].cumsum(axis=0)
+    if kind == "a few walks":
+        walks = rng.permutation(nvars) < rng.integers(2, 7)
+        return np.where(walks, shocks[_BURN_IN:].cumsum(axis=0), shocks[_BURN_IN:])
     if kind in ("ma", "overlapping sums"):
         from scipy import signal
 

@@ -95,3 +95,21 @@ def test_sparse_columns_that_agree_in_most_rows_are_not_copies():
     data[:, 6] = data[:, 7] = np.arange(5000) % 100 == 0
     data[[1, 2, 3, 4, 5], 7] = 1
     assert not TracyWidomTest(data).fit().treatment.computed_columns
+
+
+def test_random_walks_do_not_bend_the_factors():
+    def count(seed):
+        rng = np.random.default_rng([seed, 1])
+        noise = with_walks(seed, 600, 24, range(4))
+        common = rng.normal(size=(600, 3)) @ rng.normal(size=(3, 24))
+        return SpikeTest(noise / noise.std(axis=0) + common).fit().n_spikes
+
+    assert sum(count(seed) == 3 for seed in range(20)) >= 17
+
+
+def test_random_walks_hide_no_weak_factor():
+    data = with_walks(0, 1000, 20, range(4))
+    data[:, 4:] += 0.2 * np.random.default_rng(1).normal(size=(1000, 1))
+    result = TracyWidomTest(data).fit()
+    assert result.treatment.differenced
+    assert result.pvalue < 0.01

@@ -56,6 +56,9 @@ LEAST_NEW = 0.002
 FILTER_ROUNDS = 12
 #: Sorted groups of at least this many rows are told from serial dependence.
 ROWS_PER_COMPONENT = 16
+#: A column may be a random walk if its F ratio between the root of n stretches of rows is above
+#: this, which that of an autoregression of 0.8 is not.
+WALK = 10
 #: A cosine stands out in a column at this times log(n p) times the mean square. The largest of
 #: n p Gaussian ones is near 2.
 PEAK = 3

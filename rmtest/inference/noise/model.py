@@ -159,14 +159,17 @@ class NoiseModel:
             thinned = replace(problem, table=table, regressors=problem.regressors[apart])
             return self._step(thinned, rows[apart], rank, normalized.stride)
         trending = np.zeros(len(self.columns), bool)
-        if problem.ordered and problem.in_time and problem.groups is None:
+        if problem.is_series:
             trending = trending_columns(normalized.table, normalized.fit, normalized.order > 0)
+        differenced = normalized.walks is not None
+        named = self.columns[normalized.walks if differenced else trending]
         treatment = replace(
             self.found,
             shared_scale=normalized.fit.reliability > constants.TOLERANCE + 2 * len(rows) ** -0.5,
-            memory_order=normalized.order or None,
+            memory_order=None if differenced else normalized.order or None,
+            differenced=differenced,
             stride=stride,
-            trending_columns=tuple(self.sample.columns[np.sort(self.columns[trending])].tolist()),
+            trending_columns=tuple(self.sample.columns[np.sort(named)].tolist()),
             slow_components=problem.rows_drift and not (normalized.order or trending.any()),
         )
         # A copy holds no steps, so no cycle keeps their tables in memory.

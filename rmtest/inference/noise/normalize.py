@@ -15,6 +15,7 @@ from rmtest.inference.noise.factors import Fit, short_gram, with_factors
 from rmtest.inference.noise.groups import Demeaning
 from rmtest.inference.noise.lattice import Autoregression
 from rmtest.inference.noise.prewhiten import Filter, fit_filter
+from rmtest.inference.noise.walks import Stretches, few_walks
 from rmtest.inference.shuffles import single
 from rmtest.tools.blocks import Block, BlockTable, Sums
 from rmtest.tools.linalg import add_product, adjoint, squared, sum_squares, top_eigenpairs
@@ -28,7 +29,7 @@ class Normalized(NamedTuple):
 
     `order` is that of the filter, and `found` the serial dependence before it. A `stride` above 1
     says that no filter will do, and that rows so far apart are independent. `whitening` is what was
-    done to the rows, if anything.
+    done to the rows, if anything. `walks` marks the columns for whose sake they were differenced.
     """
 
     table: BlockTable
@@ -37,6 +38,7 @@ class Normalized(NamedTuple):
     found: Autoregression | None = None
     stride: int = 1
     whitening: Filter | Demeaning | None = None
+    walks: np.ndarray | None = None
 
     @property
     def fit(self) -> Fit:
@@ -77,6 +79,8 @@ class Problem:
         if self.groups is not None:
             return self._within_groups(start, self.groups)
         found = self._serial_dependence(done.fit) if self.ordered else None
+        if found is not None and (walks := self._walks(rank, found)).any():
+            return self._differenced(start)._replace(found=found, walks=walks)
         if found is not None and found.order:
             return self._prewhitened(start, found)
         done = done if done.settled else biwhiten(self.table, done.fit, rank)
@@ -88,9 +92,14 @@ class Problem:
         return self._without_factors.fit
 
     @property
+    def is_series(self) -> bool:
+        """Whether the columns may have trends."""
+        return self.ordered and self.in_time and self.groups is None
+
+    @property
     def rows_drift(self) -> bool:
         """Whether neighbouring rows are plainly alike before any factor is fitted."""
-        if not (self.ordered and self.in_time) or self.groups is not None:
+        if not self.is_series:
             return False
         found = self._found_without_factors
         return bool(found.order and found.first_lag.real > constants.TOLERANCE)
@@ -170,6 +179,26 @@ class Problem:
         )
         slight = rest.chi2 < min(harmless, found.chi2 / 4)
         return rest._replace(coefficients=none.coefficients) if slight or not rest.order else found
+
+    @cached_property
+    def _stretches(self) -> Stretches:
+        return Stretches.of(self.table, self.unfiltered)
+
+    def _walks(self, rank: int, found: Autoregression) -> np.ndarray:
+        """Where most columns are persistent, a fitted filter serves them better."""
+        if not self.in_time or found.first_lag.real > constants.WANDERING:
+            return np.zeros(self.table.shape[1], bool)
+        return few_walks(self.table, self.unfiltered, self._stretches, rank)
+
+    def _differenced(self, fit: Fit) -> Normalized:
+        """The fit predicts the missing cells, so those are differenced again until it settles."""
+        used = Filter.differences(self.table.shape[0])
+        now = self._filtered(used, Filter.none(self.table.shape[0]), fit, _FEW_ROUNDS)
+        for _ in range(0 if self.table.complete else constants.FILTER_ROUNDS):
+            if (now := self._filtered(used, used, now.done.fit, 1)).done.settled:
+                break
+        done = now.done if now.done.settled else biwhiten(now.table, now.done.fit, fit.rank)
+        return Normalized(now.table, done, used.order, whitening=used)
 
     def _prewhitened(self, fit: Fit, found: Autoregression) -> Normalized:
         """Fit the filter and the factors in turn, for as long as the likelihood holds up."""

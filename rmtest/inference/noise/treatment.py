@@ -35,7 +35,8 @@ class Treatment:
     differenced : bool
         Each row's change from the one before was tested, because the series wander.
     trending_columns : tuple
-        The labels of the columns with a trend or a cycle of their own, which the null draws keep.
+        The labels of the columns with a trend or a cycle of their own. The null draws keep it,
+        unless the rows were `differenced` for their sake.
     slow_components : bool
         Neighbouring rows are alike along the leading components alone, which counts as structure.
     """
@@ -76,17 +77,18 @@ class Treatment:
             )
         if self.stride > 1:
             said.append(f"one row in {self.stride} was tested, because neighbouring ones overlap")
+        trending = name_some(self.trending_columns)
         if self.differenced:
-            said.append("the rows were differenced, because the series wander as random walks do")
+            series = f"some columns ({trending})" if self.trending_columns else "the series"
+            said.append(f"the rows were differenced, because {series} wander as random walks do")
         if self.memory_order is not None:
             subject = "linkage" if self.linked_markers else "serial dependence"
             said.append(
                 f"{subject} was removed by prewhitening with an autoregression of order "
                 f"{self.memory_order}"
             )
-        if self.trending_columns:
-            names = name_some(self.trending_columns)
-            said.append(f"trends or cycles in single columns ({names}) were treated as noise")
+        if self.trending_columns and not self.differenced:
+            said.append(f"trends or cycles in single columns ({trending}) were treated as noise")
         scaled = "rows and columns were" if self.rows_weighted else "columns were"
         return [*said, f"{scaled} scaled by their noise levels, with extreme values winsorised"]
 
