@@ -279,7 +279,9 @@ def regress(
 def _inverses(grams: np.ndarray) -> np.ndarray:
     """Lines that lack the same cells have one Gram matrix, so it is inverted once."""
     count = grams.shape[1]
-    keys = grams.diagonal(0, 1, 2).real @ np.log(np.arange(count) + np.pi)
+    # The diagonal alone would not tell the two halves of a balanced dummy apart.
+    entries = np.hstack([grams.diagonal(0, 1, 2), grams[:, 0], grams[:, -1]]).real
+    keys = entries @ np.log(np.arange(3 * count) + np.pi)
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     # A nearly singular matrix would magnify the asymmetry that rounding left in it.
     hermitian = (grams[first] + adjoint(grams[first])) / 2

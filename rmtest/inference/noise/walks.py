@@ -82,7 +82,7 @@ def _own_ratios(
 ) -> np.ndarray:
     """The F ratio of each `marked` column, less the regression of its means on the others."""
     labels, means, _ = stretches
-    n_rows, count = len(labels), means.shape[1]
+    n_rows, count, kind = len(labels), means.shape[1], np.result_type(means, float)
 
     def visit(block: Block) -> Sums:
         at = np.flatnonzero(marked[block.columns])
@@ -90,7 +90,6 @@ def _own_ratios(
         values = (values if block.observed is None else values * block.observed[:, at]).astype(kind)
         return Sums(whole=[adjoint(values) @ values]) if table.tall else Sums(columns=[values.T])
 
-    kind = np.result_type(means, float)
     found, means_taken = table.sums(visit), means[marked].astype(kind)
     within = found.whole[0] if table.tall else found.columns[0].conj() @ found.columns[0].T
     between = means_taken.conj() @ means_taken.T * (n_rows / count)
