@@ -26,7 +26,7 @@ from rmtest.tools.linalg import adjoint, sum_squares
 from rmtest.tools.matrix import label_text, read_only
 
 SHAPE, SCALE = "shape", "overall variance"
-_SHARES = {SHAPE: 0.75, SCALE: 0.25}
+_SHARES = {SHAPE: 0.85, SCALE: 0.15}
 _LEAST_ROWS, _LEAST_BLOCKS, _MOST_BLOCKS, _BLOCK_ROWS = 14, 12, 48, 5
 _GAUSSIAN_BLOCKS = 24
 _SUSPECTED = 0.02

@@ -26,6 +26,8 @@ _MANY_BLOCKS = 20
 _WINDOW = 5
 # In a wide table a correlation is clear at this many standard errors, and in a tall one at fewer.
 _CLEAR = 3.5
+# This head start gives the second metric about three quarters of the level: it sees more changes.
+_HEAD_START = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,9 @@ class Scan:
     def _normal_scores(self, sums: np.ndarray) -> np.ndarray:
         """Wilson and Hilferty's cube root, so that a skewed metric does not drown the other."""
         skewness = self._skewness
-        return 6 / skewness * (np.cbrt(np.maximum(1 + skewness * sums / 2, 0)) - 1) + skewness / 6
+        roots = np.cbrt(np.maximum(1 + skewness * sums / 2, 0))
+        head_starts = _HEAD_START * np.arange(len(skewness))[:, None]
+        return 6 / skewness * (roots - 1) + skewness / 6 + head_starts
 
     @cached_property
     def _skewness(self) -> np.ndarray:
