@@ -65,6 +65,7 @@ ABLATIONS = {
     "Rows that repeat their neighbours kept": Ablation(
         {"LEAST_NEW": 1e-30}, (60, 500), "full linkage"
     ),
+    "No slope is a unit root": Ablation({"UNIT_ROOT": 0}, (600, 300), "random walks, cauchy"),
     "No column is a random walk": Ablation({"WALK": 1e6}, (600, 30), "a few walks, strong"),
     "Nor does any wander": Ablation({"WALK": 1e6, "WANDERING": 2}, (600, 30), "a few walks"),
     "No cosine stands out": Ablation({"PEAK": 1e6}, (500, 10), "ar, one cycle", power=True),

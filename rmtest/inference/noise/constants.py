@@ -56,6 +56,10 @@ LEAST_NEW = 0.002
 FILTER_ROUNDS = 12
 #: Sorted groups of at least this many rows are told from serial dependence.
 ROWS_PER_COMPONENT = 16
+#: A first slope within this over n of 1 is a unit root, if it is also this near. The first is
+#: about the 10% point of Dickey and Fuller's n (1 - slope).
+UNIT_ROOT = 10
+NEAR_ROOT = 0.02
 #: A column may be a random walk if its F ratio between the root of n stretches of rows is above
 #: this, which that of an autoregression of 0.8 is not.
 WALK = 10

@@ -126,6 +126,9 @@ def fit_lattice(
         if lag > lattice.order + 1 and pairs.rough_chi2(lattice.usual) < 4 * np.log(lag):
             continue
         common, back, chi2 = common_slopes(pairs, n_columns)
+        if lag == 1 and abs(1 - common) < min(constants.UNIT_ROOT / n_rows, constants.NEAR_ROOT):
+            # Centring biases this slope, and what that left of a large jump would be a trend.
+            common = back = 1.0
         threshold = penalty + 2 * np.log(lag)
         if chi2 > threshold and not lattice.order and abs(common) < constants.PERSISTENT:
             # In skewed rows the weights make a little correlation, the same at every lag.
