@@ -4,8 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdatasets
+from scipy import signal
 
-from rmtest import CanonicalCorrelationTest, LargestRootTest, Spectrum, SpikeTest, TracyWidomTest
+from rmtest import (
+    CanonicalCorrelationTest,
+    CovarianceEqualityTest,
+    LargestRootTest,
+    Spectrum,
+    SpikeTest,
+    TracyWidomTest,
+)
 from rmtest.inference.base import component_model
 from rmtest.tools import blocks, lazy
 
@@ -121,3 +129,10 @@ def test_a_unit_root_is_removed_exactly():
     walks = np.random.default_rng(0).standard_cauchy((600, 300)).cumsum(axis=0)
     step = component_model(Spectrum.from_data(walks), True, None).step(0)
     assert step.normalized.whitening.persistence == 1
+
+
+def test_samples_of_persistent_columns_are_not_differenced():
+    data = np.random.default_rng(0).normal(size=(2000, 20))
+    data[:, :3] = signal.lfilter([1], [1, -0.95], data[:, :3], axis=0)
+    assert TracyWidomTest(data).fit().treatment.differenced
+    assert not CovarianceEqualityTest(data[:1200], data[1200:]).fit().treatment.differenced

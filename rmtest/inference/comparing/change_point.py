@@ -157,7 +157,9 @@ class ChangePointTest(DataTest):
         sample = require_rows(spectrum, self.method)
         values = sample.loaded("this test")
         if self.method == "robust":
-            rows = normalised_rows(values, sample.design, sample.groups, self.ordered)
+            rows = normalised_rows(
+                values, sample.design, sample.groups, self.ordered, stationary=True
+            )
             rows = rows.exchangeable()[0].in_order()
         else:
             rows = plain_rows(values, sample.design)

@@ -220,7 +220,9 @@ class CovarianceEqualityTest(RowsTest):
 
     def _robust(self, spectra: list[Spectrum]) -> _Tested:
         stack = stacked([s.sample for s in spectra if s.sample], self.standardize)
-        rows = normalised_rows(stack.values, stack.design, stack.groups, self.ordered)
+        rows = normalised_rows(
+            stack.values, stack.design, stack.groups, self.ordered, stationary=True
+        )
         free, kept = rows.exchangeable()
         values = free.filled()
         sizes = np.bincount(stack.sample[free.positions], minlength=len(spectra))

@@ -169,17 +169,20 @@ def normalised_rows(
     groups: np.ndarray | None,
     ordered: bool,
     sets: Sequence[slice] = (slice(None),),
+    stationary: bool = False,
 ) -> Rows:
     """Normalise residuals on `design`.
 
     Several `sets` of columns are kept out of each other's cells. So they are prewhitened without
-    the factors, which would mix them.
+    the factors, which would mix them. Under a `stationary` null hypothesis no column is taken for a
+    random walk.
     """
     sample = as_sample(values, groups=groups)
     model = NoiseModel.of(Spectrum.of(sample), Assumptions(ordered=ordered, keeps_columns=True))
     regressors = np.real_if_close(design[sample.rows[model.rows]])
     regressors = regressors.astype(model.problem.regressors.dtype)
-    model = replace(model, problem=replace(model.problem, regressors=regressors))
+    problem = replace(model.problem, regressors=regressors, may_have_walks=not stationary)
+    model = replace(model, problem=problem)
     step = strong = _with_strong_factors(model)
     if len(sets) > 1 and strong.normalized.whitening is not None:
         step = model.step(0)

@@ -71,6 +71,7 @@ class Problem:
     in_time: bool
     weighs_rows: bool
     winsorises: bool
+    may_have_walks: bool = True
 
     def normalize(self, rank: int) -> Normalized:
         """Fit `rank` factors, and again on prewhitened rows if the rest is dependent."""
@@ -186,7 +187,7 @@ class Problem:
 
     def _walks(self, rank: int, found: Autoregression) -> np.ndarray:
         """Where most columns are persistent, a fitted filter serves them better."""
-        if not self.in_time or found.first_lag.real > constants.WANDERING:
+        if not (self.in_time and self.may_have_walks) or found.first_lag.real > constants.WANDERING:
             return np.zeros(self.table.shape[1], bool)
         return few_walks(self.table, self.unfiltered, self._stretches, rank)
 
