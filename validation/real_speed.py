@@ -108,8 +108,9 @@ def reports(folder):
         yield f"`rmtest report {file}`", "`rmtest spikes`", times, 3
 
 
-def passes(nobs=20_000, nvars=110, n_chunks=2):
+def passes(nobs=40_000, nvars=110, n_chunks=2):
     """How often each call reads a Dask table of two factors and t(5) noise."""
+    assert not lazy.is_one_block((nobs, nvars)), "a table of one block is loaded whole"
     reads, loadings = [], 0.4 * np.random.default_rng(0).normal(size=(nvars, 2))
 
     def chunk(block_id):
