@@ -12,7 +12,7 @@ from validation.calibration import Studies, run_studies
 from validation.common import RESULTS, markdown
 
 #: The published tables' seed. Develop on another, and change this for each published run.
-SEED = 20270115
+SEED = 20270114
 
 
 def write(name, frame, digits=0):

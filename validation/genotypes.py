@@ -7,7 +7,7 @@ import rmtest
 from validation.calibration import Studies, run_studies
 from validation.common import RESULTS, markdown
 
-PEOPLE, MARKERS, RUNS, SEED = 500, 20_000, 100, 20270123
+PEOPLE, MARKERS, RUNS, SEED = 500, 20_000, 100, 20270122
 
 
 def one_population(rng, linked):
