@@ -121,11 +121,13 @@ class LargestRootTest(RowsTest):
             ordered, persistent = self._dependence(joined, tested)
             rows = normalised_rows(joined.values, sample.design, sample.groups, ordered)
             predictors, treatment = rows.alike(tested), rows.treatment
-            roots, runs = _roots(rows, predictors), rows.runs(ordered or persistent)
-            source, units = roots, rows.describe(runs)
-            if (ordered or persistent) and need_cosines(rows, predictors):
-                source, runs, units = roots.in_cosines(), rows.runs(False), "cosines"
-            outcome = source.flipped(0, runs, units, self._resampling())
+            roots, dependent = _roots(rows, predictors), ordered or persistent
+            resampling = self._resampling()
+            if dependent and need_cosines(rows, predictors):
+                outcome = roots.in_cosines().flipped(0, rows.runs(False), "cosines", resampling)
+            else:
+                runs = rows.runs(dependent)
+                outcome = roots.flipped(0, runs, rows.describe(runs), resampling)
         else:
             outcome = roots.exact(0)
         statistic, found = _odds(ordinary.values[0]), _odds(outcome.statistic)

@@ -117,7 +117,8 @@ def _complete_rows(values: Any, columns: np.ndarray, wanted: int) -> np.ndarray:
         rows = read[~np.isnan(read).any(axis=1)]
         # The sample may have had few by chance, so half of what is needed is worth a look.
         promising = len(rows) < needed < 2 * len(rows) * len(values) / len(read)
-        if len(rows) == len(read) or len(read) < count or not (count == wanted or promising):
+        exhausted = len(read) < count or len(read) == len(values)
+        if len(rows) == len(read) or exhausted or not (count == wanted or promising):
             break
     return rows[:wanted]
 

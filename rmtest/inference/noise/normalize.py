@@ -84,8 +84,7 @@ class Problem:
             return self._differenced(start)._replace(found=found, walks=walks)
         if found is not None and found.order:
             return self._prewhitened(start, found)
-        done = done if done.settled else biwhiten(self.table, done.fit, rank)
-        return Normalized(self.table, done, 0, found)
+        return Normalized(self.table, _settled(self.table, done, rank), 0, found)
 
     @property
     def unfiltered(self) -> Fit:
@@ -198,7 +197,7 @@ class Problem:
         for _ in range(0 if self.table.complete else constants.FILTER_ROUNDS):
             if (now := self._filtered(used, used, now.done.fit, 1)).done.settled:
                 break
-        done = now.done if now.done.settled else biwhiten(now.table, now.done.fit, fit.rank)
+        done = _settled(now.table, now.done, fit.rank)
         return Normalized(now.table, done, used.order, whitening=used)
 
     def _prewhitened(self, fit: Fit, found: Autoregression) -> Normalized:
@@ -235,7 +234,7 @@ class Problem:
         # Overlapping sums have no inverse: their partial autocorrelations outlast any order.
         overlaps = last.common_order >= max(2 * found.window, constants.OVERLAP_ORDER)
         stride = found.window if overlaps and self._is_persistent(found) else 1
-        done = now.done if now.done.settled else biwhiten(now.table, now.done.fit, fit.rank)
+        done = _settled(now.table, now.done, fit.rank)
         return Normalized(now.table, done, now.filter.order, found, stride, now.filter)
 
     def _filtered(self, new: Filter, used: Filter, fit: Fit, rounds: int) -> _Trial:
@@ -258,6 +257,10 @@ class Problem:
         self, new: Filter | Demeaning, used: Filter | Demeaning, fit: Fit
     ) -> tuple[BlockTable, Fit]:
         return new.apply(self.table, replace(fit, scores=used.undo(fit.scores)))
+
+
+def _settled(table: BlockTable, done: Biwhitened, rank: int) -> Biwhitened:
+    return done if done.settled else biwhiten(table, done.fit, rank)
 
 
 def _with_leading(table: BlockTable, fit: Fit) -> Fit:

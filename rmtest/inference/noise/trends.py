@@ -35,7 +35,7 @@ def trending_columns(table: BlockTable, fit: Fit, prewhitened: bool) -> np.ndarr
 
     marked = table.sums(lambda block: Sums(columns=[excess(fit.residuals(block))])).columns[0] > 0
     if 1 < marked.sum() < n_rows:
-        marked[marked] = _own_excess(table, fit, marked.copy(), excess) > 0
+        marked[marked] = _own_excess(table, fit, marked, excess) > 0
     # Beside independent rows one such column is harmless. After a filter, the draws would spread
     # its autocorrelation over all the columns.
     return marked & ((0 if prewhitened else 1) < marked.sum() < n_rows)

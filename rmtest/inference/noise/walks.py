@@ -73,7 +73,7 @@ def few_walks(table: BlockTable, fit: Fit, stretches: Stretches, rank: int) -> n
     if not 1 < marked.sum() < min(count - 1, n_columns):
         return np.zeros_like(marked)
     least = special.fdtri(count - marked.sum(), n_rows - count, 1 - constants.APART)
-    marked[marked] = _own_ratios(table, fit, stretches, marked.copy()) > least
+    marked[marked] = _own_ratios(table, fit, stretches, marked) > least
     return marked & (marked.sum() > 1)
 
 
